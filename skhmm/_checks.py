@@ -1,0 +1,113 @@
+"""Checks of parameters. Each error names the parameter and what it may be."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from ._typing import Array, Seed
+
+SUM_TOLERANCE = 1e-6
+"""How far from 1 a row of probabilities may sum; float32 rounding passes."""
+
+
+class ParameterError(ValueError, TypeError):
+    """A parameter of the wrong type or value. Like scikit-learn's own, it is both errors."""
+
+
+def check_integer(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        limits = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
+        raise ParameterError(f"{name} must be an integer {limits}; got {value!r}.")
+    return int(value)
+
+
+def check_non_negative(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+        raise ParameterError(f"{name} must be a finite number of at least 0; got {value!r}.")
+    return float(value)
+
+
+def check_flag(name: str, value: Any) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise ParameterError(f"{name} must be True or False; got {value!r}.")
+
+
+def check_option(name: str, value: Any, options: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in options:
+        listed = ", ".join(map(repr, options))
+        raise ParameterError(f"{name} must be one of {listed}; got {value!r}.")
+
+
+def check_running_options(n_jobs: Any, verbose: Any) -> None:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ParameterError(f"n_jobs must be None or a non-zero integer; got {n_jobs!r}.")
+    if not isinstance(verbose, bool):
+        check_integer("verbose", verbose, low=0)
+
+
+def make_generator(random_state: Seed) -> np.random.Generator:
+    """Turn anything that scikit-learn takes as ``random_state``, or a Generator, into one."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    try:
+        return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+    except ValueError as error:
+        raise ParameterError(
+            "random_state must be None, an integer from 0 to 2**32 - 1 or a NumPy random "
+            f"generator; got {random_state!r}."
+        ) from error
+
+
+def check_floats(name: str, value: Any, shape: tuple[int, ...] | None = None) -> Array:
+    """Return ``value`` as a new, finite float64 array in C order."""
+    try:
+        array = np.asarray(value).astype(np.float64, order="C", casting=_casting(value))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ParameterError(f"{name} must be a rectangular array of real numbers.") from error
+    if shape is not None and array.shape != shape:
+        raise ParameterError(f"{name} must have shape {shape}; got {array.shape}.")
+    if not np.isfinite(array).all():
+        raise ParameterError(f"{name} must be finite, but holds NaN or inf.")
+    return array
+
+
+def _casting(value: Any) -> Any:
+    # Object arrays hold fractions and nullable columns; text and complex values are mistakes.
+    return "unsafe" if np.asarray(value).dtype == object else "same_kind"
+
+
+def check_probabilities(
+    name: str, value: Any, shape: tuple[int, ...], total: Array | float = 1.0
+) -> Array:
+    """Return ``value`` as floats, given that each row is non-negative and sums to ``total``."""
+    array = check_floats(name, value, shape)
+    if array.min(initial=0.0) < 0:
+        raise ParameterError(f"{name} holds a negative probability, {array.min()}.")
+    sums = array.sum(axis=-1)
+    wrong = np.abs(sums - total) > SUM_TOLERANCE
+    if wrong.any():
+        row = tuple(np.argwhere(wrong)[0].tolist())
+        where = f"Row {', '.join(map(str, row))} of {name}" if row else name
+        expected = np.broadcast_to(total, np.shape(sums))[row]
+        raise ParameterError(
+            f"{where} must sum to {expected:.8g}, but sums to {sums[row]:.8g}. Normalise it."
+        )
+    return array
+
+
+def check_weights(sample_weight: Any, n_samples: int) -> Array:
+    """Return one repeat count a sample."""
+    if sample_weight is None:
+        return np.ones(n_samples)
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_samples, sample_weight)
+    weights = check_floats("sample_weight", sample_weight, (n_samples,))
+    if (weights < 0).any():
+        raise ValueError("sample_weight holds repeat counts, so none may be negative.")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero, which leaves nothing to fit.")
+    return weights

@@ -1,0 +1,36 @@
+"""The one way in which this package compiles a function."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba import njit
+
+from ._typing import Array
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls: serial, free of the GIL and cached on disk."""
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return njit(cache=True, **options)(function)
+    except RuntimeError:  # no folder is writable, so each process compiles for itself
+        return njit(**options)(function)
+
+
+def subroutine(function: Callable[..., Any], inline: bool = False) -> Any:
+    """Compile a function that only kernels call. It is cached as part of them."""
+    return njit(
+        error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=inline
+    )(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Compile a small subroutine into each of its callers."""
+    return subroutine(function, inline=True)
+
+
+def read_only(array: Array) -> Array:
+    """Return a read-only view, so that writable and read-only input share one compilation."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,11 @@
+"""Type names shared across the package."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Arrays: TypeAlias = dict[str, Array]
+"""Named arrays: a model's parameters, or its sufficient statistics."""
+Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None

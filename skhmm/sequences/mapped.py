@@ -1,0 +1,70 @@
+"""Steps that stay on disk until a part of them is needed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._typing import Array
+
+BLOCK_SIZE = 2**18
+"""Values handled at once by code that must not copy all the steps."""
+
+
+class MappedSteps:
+    """Memory-mapped arrays that act as their concatenation, converted as they are read."""
+
+    def __init__(
+        self, parts: Sequence[Array], convert: Callable[[Array], Array] = np.asarray
+    ) -> None:
+        self.parts = parts
+        self.convert = convert
+        self.offsets = np.cumsum([0, *map(len, parts)])
+        nothing = convert(parts[0][:0])
+        self.dtype = nothing.dtype
+        self.shape = (int(self.offsets[-1]), *nothing.shape[1:])
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Array) -> Array:
+        """Read the steps at the given positions."""
+        owners = np.searchsorted(self.offsets, rows, side="right") - 1
+        cuts = np.flatnonzero(np.diff(owners)) + 1
+        found = [
+            self.parts[owners[first]].take(run - self.offsets[owners[first]], axis=0)
+            for first, run in zip([0, *cuts], np.split(rows, cuts), strict=True)
+            if len(run)
+        ]
+        return self.convert(np.concatenate([self.parts[0][:0], *found]))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.convert(np.concatenate(self.parts)), dtype)
+
+    def keep(self, starts: Array, stops: Array) -> "MappedSteps":
+        """Keep some ranges of steps, each of which lies within one part."""
+        owners = np.searchsorted(self.offsets[:-1], starts, side="right") - 1
+        base = self.offsets[owners]
+        ranges = zip(owners, starts - base, stops - base, strict=True)
+        return MappedSteps([self.parts[i][start:stop] for i, start, stop in ranges], self.convert)
+
+
+Steps: TypeAlias = Array | MappedSteps
+
+
+def blocks(values: Steps) -> Iterator[tuple[int, Array]]:
+    """Yield the position and the values of consecutive blocks of steps."""
+    size = max(1, BLOCK_SIZE // max(1, int(np.prod(values.shape[1:]))))
+    for start in range(0, len(values), size):
+        stop = min(start + size, len(values))
+        if isinstance(values, MappedSteps):
+            yield start, values[np.arange(start, stop)]
+        else:
+            yield start, values[start:stop]
+
+
+def convert_steps(values: Steps, convert: Callable[[Array], Array]) -> Steps:
+    """Convert steps in memory now, and mapped steps whenever they are read."""
+    return (
+        MappedSteps(values.parts, convert) if isinstance(values, MappedSteps) else convert(values)
+    )

@@ -1,0 +1,80 @@
+"""Sequences laid end to end, and the way back to the shape that the user gave."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Literal, Self
+
+import numpy as np
+
+from .._typing import Array
+from .mapped import MappedSteps, Steps
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Sequence ``i`` is ``values[offsets[i]:offsets[i + 1]]``."""
+
+    values: Steps
+    """``(steps, channels)`` in the user's own dtype, until a model encodes them."""
+    offsets: Array
+    form: Literal["series", "array", "list"] = "list"
+    """One series or table, whose samples are its steps; a rectangular batch; any other batch."""
+    is_text: bool = False
+    """Whether ``values`` holds the code points of plain strings."""
+    channel_names: tuple[str, ...] | None = None
+    width: int | None = None
+    """The length of every row, if X was 2-D or nested lists of one length."""
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> Array:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def n_channels(self) -> int:
+        return int(self.values.shape[1])
+
+    @property
+    def n_samples(self) -> int:
+        """The number of samples as scikit-learn counts them."""
+        return len(self.values) if self.form == "series" else len(self)
+
+    def with_values(self, values: Steps) -> Self:
+        return replace(self, values=values, is_text=False)
+
+    def owners(self, steps: Array) -> Array:
+        """Return the sequence that each of the given steps belongs to."""
+        return np.searchsorted(self.offsets, steps, side="right") - 1
+
+    def take(self, chosen: Array) -> Self:
+        """Keep the sequences at the given positions."""
+        starts, lengths = self.offsets[chosen], self.lengths[chosen]
+        values: Steps
+        if isinstance(self.values, MappedSteps):
+            values = self.values.keep(starts, starts + lengths)
+        else:
+            values = self.values.take(spell_out(starts, lengths), axis=0)
+        return replace(self, values=values, offsets=offsets_of(lengths))
+
+    def shape_like_input(self, per_step: Array) -> Array:
+        """Arrange one result a step in the way that X was arranged."""
+        if self.form == "series":
+            return per_step
+        if self.form == "array":
+            return per_step.reshape(len(self), int(self.offsets[1]), *per_step.shape[1:])
+        parts = [per_step[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+        return np.fromiter(parts, dtype=object, count=len(parts))
+
+
+def offsets_of(lengths: Array | list[int]) -> Array:
+    offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
+    np.add.accumulate(lengths, out=offsets[1:])
+    return offsets
+
+
+def spell_out(starts: Array, lengths: Array) -> Array:
+    """Concatenate ``arange(start, start + length)`` for every start and length."""
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
