@@ -1,0 +1,136 @@
+"""What each sample adds to each feature's fine histogram. Nothing here sees the labels.
+
+That keeps the permutation test exact, and lets one set of histograms serve every shuffle.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+
+from .._typing import Array
+from ..sequences.mapped import BLOCK_SIZE
+from ..sequences.packed import Sequences, offsets_of
+from .columns import encode_columns
+from .kernels import BINS_PER_BANDWIDTH, GRID_STEP
+
+FEW_LEVELS = 10
+"""A numeric feature is discrete if it has at most this many values..."""
+MIN_REPEATS = 5
+"""... which occur this often on average."""
+MAX_LEVELS = 1000
+
+
+class Histograms(NamedTuple):
+    """A sparse ``(bins, samples)`` matrix of counts, in which each feature has a run of rows."""
+
+    is_discrete: Array
+    first_bin: Array
+    """Feature ``f`` has the bins from ``first_bin[f]`` up to ``first_bin[f + 1]``."""
+    first_entry: Array
+    """Bin ``b`` has the entries from ``first_entry[b]`` up to ``first_entry[b + 1]``."""
+    samples: Array
+    counts: Array
+
+
+def silverman_bandwidth(n_values: Array | int) -> Array:
+    """Return Silverman's rule of thumb for values of unit spread."""
+    return 0.9 * np.maximum(n_values, 1) ** -0.2
+
+
+def build_histograms(
+    data: Sequences, declared: Array | None = None, categorical: Array | None = None
+) -> Histograms:
+    """Bin every channel. A sample is a row of a table, or a whole sequence of a batch.
+
+    ``declared`` says which features are discrete. Without it they are the ``categorical`` ones,
+    text, and those with few values.
+    """
+    values = np.asarray(data.values)
+    steps = np.arange(len(values))
+    owners = (steps if data.form == "series" else data.owners(steps)).astype(np.int32)
+    width = max(1, BLOCK_SIZE // len(values))
+    parts = []
+    for start in range(0, data.n_channels, width):
+        block = slice(start, start + width)
+        given = None if declared is None else declared[block]
+        columns, is_discrete = encode_columns(values[:, block], given)
+        levels = _find_levels(columns)
+        if given is not None:
+            is_discrete = given
+        else:
+            is_discrete |= _has_few_levels(levels) | (
+                categorical is not None and categorical[block]
+            )
+        parts.append((is_discrete, *_count(levels, is_discrete, owners, data.n_samples)))
+    is_discrete, n_bins, n_entries, samples, counts = map(np.concatenate, zip(*parts, strict=True))
+    return Histograms(is_discrete, offsets_of(n_bins), offsets_of(n_entries), samples, counts)
+
+
+class _Levels(NamedTuple):
+    """The distinct values of some features, feature by feature and rising."""
+
+    feature: Array
+    size: Array
+    n_below: Array
+    """How many of the feature's values are smaller."""
+    steps: Array
+    """Where each level occurs: ``size`` positions a level."""
+    n_values: Array
+    """How many values each feature has, the missing ones aside."""
+
+
+def _find_levels(columns: Array) -> _Levels:
+    order = np.argsort(columns, axis=1)  # NaN goes last
+    ordered = np.take_along_axis(columns, order, axis=1)
+    is_seen = ~np.isnan(ordered)
+    is_new = is_seen.copy()
+    is_new[:, 1:] &= ordered[:, 1:] != ordered[:, :-1]
+    feature, n_below = np.nonzero(is_new)
+    size = np.diff(np.flatnonzero(is_new[is_seen]), append=is_seen.sum())
+    return _Levels(feature, size, n_below, order[is_seen], is_seen.sum(axis=1))
+
+
+def _has_few_levels(levels: _Levels) -> Array:
+    n_levels = np.bincount(levels.feature, minlength=len(levels.n_values))
+    return n_levels <= np.clip(levels.n_values // MIN_REPEATS, 1, FEW_LEVELS)
+
+
+def _bin_by_rank(levels: _Levels) -> tuple[Array, Array]:
+    """Return each level's bin on the scale of normal scores, and each feature's bin count.
+
+    KL divergence is the same on any monotone scale, and on this one no value is an outlier.
+    """
+    n_values = np.maximum(levels.n_values, 1)
+    width = silverman_bandwidth(n_values) / BINS_PER_BANDWIDTH
+    # With the middle bin on the grid, negating a feature only mirrors its densities.
+    middle = GRID_STEP * np.ceil(-ndtri(0.5 / n_values) / width / GRID_STEP).astype(int)
+    scores = ndtri((levels.n_below + levels.size / 2) / n_values[levels.feature])
+    bins = np.rint(scores / width[levels.feature]).astype(int) + middle[levels.feature]
+    return bins, 2 * middle + 1
+
+
+def _bin_by_level(levels: _Levels) -> tuple[Array, Array]:
+    """Return each level's bin, and each feature's bin count.
+
+    Rare levels share bin 0, or a column of unique names would seem to tell every class apart.
+    """
+    is_common = levels.size >= np.maximum(2, levels.n_values / MAX_LEVELS)[levels.feature]
+    n_common = np.bincount(levels.feature[is_common], minlength=len(levels.n_values))
+    bins: Array = np.cumsum(is_common) - offsets_of(n_common)[levels.feature]
+    return bins * is_common, n_common + 1
+
+
+def _count(levels: _Levels, is_discrete: Array, owners: Array, n_samples: int) -> tuple[Array, ...]:
+    """Return the bins a feature, the entries a bin, and each entry's sample and count."""
+    level_bins, n_level_bins = _bin_by_level(levels)
+    rank_bins, n_rank_bins = _bin_by_rank(levels)
+    n_bins = np.where(is_discrete, n_level_bins, n_rank_bins)
+    bins = np.where(is_discrete[levels.feature], level_bins, rank_bins)
+    rows = np.repeat(offsets_of(n_bins)[levels.feature] + bins, levels.size)
+    matrix = sparse.csr_array(
+        (np.ones(len(rows), np.int32), (rows, owners[levels.steps])), (n_bins.sum(), n_samples)
+    )
+    # Copies, since the matrix keeps room for the duplicates that it has summed.
+    return n_bins, np.diff(matrix.indptr), matrix.indices.astype(np.int32), matrix.data.copy()
