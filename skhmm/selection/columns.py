@@ -34,7 +34,7 @@ def encode_labels(y: Any, n_samples: int) -> tuple[Array, Array]:
     if y is None:
         raise ValueError("The test requires y to be passed, but the target y is None.")
     # A list goes in as objects, or NumPy would turn a NaN among strings into "nan".
-    labels = column_or_1d(np.asarray(y, object if isinstance(y, list) else None), warn=True)
+    labels = column_or_1d(np.asarray(y, object if isinstance(y, list | tuple) else None), warn=True)
     if len(labels) != n_samples:
         raise ValueError(
             f"X has {n_samples} samples, but y has {len(labels)} labels. Give one label for each "
@@ -94,30 +94,22 @@ def holds_text(values: Array) -> bool:
     return any(issubclass(kind, str | bytes) for kind in set(map(type, values.flat)))
 
 
-def encode_columns(values: Array, declared: Array | None) -> tuple[Array, Array]:
-    """Return ``(features, steps)`` floats, and a mask of the features that had to be numbered.
+def encode_columns(values: Array, discrete: Array | bool = False) -> tuple[Array, Array]:
+    """Return ``(features, steps)`` floats, and a mask of those that are ``discrete`` or text.
 
-    Missing values become NaN. Text is numbered, as is any other object in a discrete column.
+    Missing values become NaN. In those features, values that aren't plain numbers are numbered.
     """
-    is_numbered = np.zeros(values.shape[1], dtype=bool)
+    is_discrete = np.full(values.shape[1], discrete)
     if values.dtype.kind not in "OUST":
         columns = as_floats(values.T)
     else:
         columns = np.empty(values.shape[::-1])
         for j, column in enumerate(values.T):
-            is_numbered[j] = holds_text(column) or (declared is not None and declared[j])
-            columns[j] = number_levels(column)[1] if is_numbered[j] else as_floats(column)
+            is_discrete[j] = is_discrete[j] or holds_text(column)
+            columns[j] = number_levels(column)[1] if is_discrete[j] else as_floats(column)
     if np.isinf(columns).any():
         raise ValueError(INFINITY_MESSAGE)
-    if declared is not None and (is_numbered & ~declared).any():
-        example = next(
-            v for v in values[:, is_numbered & ~declared].flat if holds_text(np.array(v))
-        )
-        raise ValueError(
-            f"X holds text, such as {example!r:.40}, in a column that discrete_features leaves "
-            "out. List that column too, convert it to numbers, or use discrete_features='auto'."
-        )
-    return columns, is_numbered
+    return columns, is_discrete
 
 
 def number_levels(column: Array) -> tuple[list[Any], Array]:

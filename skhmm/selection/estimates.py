@@ -12,6 +12,7 @@ from .permutations import PermutationTest
 
 _BINS_PER_BANDWIDTH = 4
 _MAX_HALVINGS = 6
+_HEADROOM = 8  # divided by this, even the largest floats have finite differences
 
 
 def kl_divergence(sample_a: Any, sample_b: Any) -> float:
@@ -70,20 +71,20 @@ def differential_entropy(sample: Any) -> float:
     >>> round(differential_entropy(np.random.default_rng(0).normal(size=20_000)), 1)
     1.4
     """
-    (values,), (is_text,) = encode_columns(np.asarray(read_samples(sample=sample).values), None)
+    (values,), (is_text,) = encode_columns(np.asarray(read_samples(sample=sample).values))
     if is_text:
         raise ValueError(
             "sample holds text, which has no differential entropy. Pass the count of each "
             "distinct value to scipy.stats.entropy."
         )
-    values = values[~np.isnan(values)]
+    values = values[~np.isnan(values)] / _HEADROOM
     if values.min() == values.max():
         return -np.inf
     # Under arcsinh the tails are light, so one bandwidth suits them and the centre alike.
     with np.errstate(over="ignore"):
         spread = robust_spread(values)
         tamed = np.arcsinh(np.clip((values - np.median(values)) / spread, -1e300, 1e300))
-    log_stretch = np.log(spread) + np.logaddexp(tamed, -tamed).mean() - np.log(2)
+    log_stretch = np.log(spread) + np.log(_HEADROOM / 2) + np.logaddexp(tamed, -tamed).mean()
     # Narrower kernels resolve edges and separate modes, but must not resolve rounding.
     bandwidths = silverman_bandwidth(len(values)) / 2.0 ** np.arange(_MAX_HALVINGS + 1)
     bandwidths = np.unique(np.maximum(bandwidths, _resolution(tamed)))

@@ -40,7 +40,7 @@ def silverman_bandwidth(n_values: Array | int) -> Array:
 
 
 def build_histograms(
-    data: Sequences, declared: Array | None = None, categorical: Array | None = None
+    data: Sequences, declared: Array | None = None, categorical: Array | bool = False
 ) -> Histograms:
     """Bin every channel. A sample is a row of a table, or a whole sequence of a batch.
 
@@ -51,17 +51,18 @@ def build_histograms(
     steps = np.arange(len(values))
     owners = (steps if data.form == "series" else data.owners(steps)).astype(np.int32)
     width = max(1, BLOCK_SIZE // len(values))
+    known = np.full(data.n_channels, categorical if declared is None else declared)
     parts = []
     for start in range(0, data.n_channels, width):
         block = slice(start, start + width)
-        given = None if declared is None else declared[block]
-        columns, is_discrete = encode_columns(values[:, block], given)
+        columns, is_discrete = encode_columns(values[:, block], known[block])
         levels = _find_levels(columns)
-        if given is not None:
-            is_discrete = given
-        else:
-            is_discrete |= _has_few_levels(levels) | (
-                categorical is not None and categorical[block]
+        if declared is None:
+            is_discrete |= _has_few_levels(levels)
+        elif (text := np.flatnonzero(is_discrete & ~declared[block])).size:
+            raise ValueError(
+                f"Column {start + text[0]} of X holds text, but discrete_features leaves it out. "
+                "List it too, convert it to numbers, or use discrete_features='auto'."
             )
         parts.append((is_discrete, *_count(levels, is_discrete, owners, data.n_samples)))
     is_discrete, n_bins, n_entries, samples, counts = map(np.concatenate, zip(*parts, strict=True))

@@ -68,7 +68,7 @@ def _frequencies(table: Array, labels: Array) -> tuple[Array, Array]:
 
 
 def _densities(table: Array, labels: Array) -> tuple[Array, Array]:
-    (values,), _ = encode_columns(table, None)
+    (values,), _ = encode_columns(table)
     groups = _by_class(values, labels)
     pooled_spread = robust_spread(np.concatenate(groups))
     bandwidths, ends = {}, []
