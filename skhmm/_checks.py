@@ -10,6 +10,8 @@ from sklearn.utils import check_random_state
 
 from ._typing import Array, Seed
 
+MOST_VALUES = 250_000_000
+"""The largest table that a call builds beyond one row for each step: 2 GB of float64."""
 SUM_TOLERANCE = 1e-6
 """How far from 1 a row of probabilities may sum; float32 rounding passes."""
 
@@ -111,3 +113,11 @@ def check_weights(sample_weight: Any, n_samples: int) -> Array:
     if not weights.any():
         raise ValueError("Every sample_weight is zero, which leaves nothing to fit.")
     return weights
+
+
+def check_size(what: str, n_values: float, fix: str) -> None:
+    """Refuse at once an array that would not fit in memory."""
+    if n_values > MOST_VALUES:
+        raise ValueError(
+            f"{what} would hold {n_values:,} values, over the limit of {MOST_VALUES:,}. {fix}"
+        )

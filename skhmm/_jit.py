@@ -7,21 +7,23 @@ from numba import njit
 
 from ._typing import Array
 
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls: serial, free of the GIL and cached on disk."""
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        return njit(cache=True, **options)(function)
+        return njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return njit(**options)(function)
+        return njit(nogil=True, **_OPTIONS)(function)
 
 
 def subroutine(function: Callable[..., Any], inline: bool = False) -> Any:
-    """Compile a function that only kernels call. It is cached as part of them."""
-    return njit(
-        error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=inline
-    )(function)
+    """Compile a function that only kernels call. It is cached as part of them.
+
+    It can't allocate: reference counting is off, as that made inner loops 50 times slower.
+    """
+    return njit(_nrt=False, no_cpython_wrapper=True, forceinline=inline, **_OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

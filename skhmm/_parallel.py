@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from joblib import effective_n_jobs
+from joblib import cpu_count, effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
 Item = TypeVar("Item")
@@ -68,6 +68,14 @@ def run_jobs(
         stop.append(True)
 
 
+_count_cores = functools.cache(cpu_count)  # it reads several files each time
+
+
+def _count_threads(n_jobs: int | None) -> int:
+    wanted = count_workers(None) if n_jobs is None else n_jobs
+    return max(1, min(wanted if wanted > 0 else _count_cores() + 1 + wanted, _count_cores()))
+
+
 @functools.cache
 def _pool(n_threads: int) -> ThreadPoolExecutor:
     # Kept between calls: starting a thread costs as much as scoring 50,000 steps.
@@ -79,10 +87,16 @@ if hasattr(os, "register_at_fork"):
 
 
 def run_threads(
-    function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    n_jobs: int | None,
+    tidy: Callable[[], None] = lambda: None,
 ) -> list[Result]:
-    """Map over the short tasks of one pass, for which joblib's polling is too slow."""
-    n_threads = count_workers(n_jobs) if len(items) > 1 else 1
+    """Map over the short tasks of one pass, for which joblib's polling is too slow.
+
+    Each thread that shares the work calls ``tidy`` when none is left.
+    """
+    n_threads = _count_threads(n_jobs) if len(items) > 1 else 1
     if n_threads == 1:
         return list(map(function, items))
     results: list[Any] = [None] * len(items)
@@ -91,6 +105,7 @@ def run_threads(
     def work() -> None:
         for position, item in waiting:
             results[position] = function(item)
+        tidy()
 
     stop: list[bool] = []
     signals = (*_stop_signals.get(), stop)

@@ -1,8 +1,9 @@
 """Sequences laid end to end, and the way back to the shape that the user gave."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -48,6 +49,11 @@ class Sequences:
         """Return the sequence that each of the given steps belongs to."""
         return np.searchsorted(self.offsets, steps, side="right") - 1
 
+    def sum_by_sequence(self, per_step: Array) -> Array:
+        totals, is_filled = np.zeros(len(self)), self.lengths > 0
+        totals[is_filled] = np.add.reduceat(per_step, self.offsets[:-1][is_filled])
+        return totals
+
     def take(self, chosen: Array) -> Self:
         """Keep the sequences at the given positions."""
         starts, lengths = self.offsets[chosen], self.lengths[chosen]
@@ -64,8 +70,7 @@ class Sequences:
             return per_step
         if self.form == "array":
             return per_step.reshape(len(self), int(self.offsets[1]), *per_step.shape[1:])
-        parts = [per_step[start:stop] for start, stop in pairwise(self.offsets.tolist())]
-        return np.fromiter(parts, dtype=object, count=len(parts))
+        return as_batch([per_step[start:stop] for start, stop in pairwise(self.offsets.tolist())])
 
 
 def offsets_of(lengths: Array | list[int]) -> Array:
@@ -78,3 +83,8 @@ def spell_out(starts: Array, lengths: Array) -> Array:
     """Concatenate ``arange(start, start + length)`` for every start and length."""
     offsets = offsets_of(lengths)
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def as_batch(sequences: Iterable[Any]) -> Array:
+    """Put sequences in a 1-D object array, which is read as a batch whatever they look like."""
+    return np.fromiter(sequences, dtype=object)

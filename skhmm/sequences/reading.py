@@ -84,7 +84,7 @@ def _column_names(X: Any) -> tuple[str, ...] | None:
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
-def _is_sequence(item: Any) -> bool:
+def is_sequence(item: Any) -> bool:
     if isinstance(item, list | tuple | range):
         return True
     return hasattr(item, "__array__") and len(getattr(item, "shape", ())) > 0
@@ -95,7 +95,7 @@ def _is_nested_table(X: list | tuple) -> bool:
     if not X or not all(isinstance(row, list | tuple) for row in X):
         return False
     first = next((row[0] for row in X if row), None)
-    return not _is_sequence(first)
+    return not is_sequence(first)
 
 
 def _nested_table(X: list | tuple) -> Array:
@@ -116,7 +116,7 @@ def _read_table(table: Array, rows: Reading, tuples_are_symbols: bool) -> Sequen
         return Sequences(_join([table]), np.array([0, n_rows]), "series", width=width)
     if width == 1 and table.dtype.kind in "OUST":
         cells = table[:, 0].tolist()
-        if any(isinstance(cell, str | bytes) or _is_sequence(cell) for cell in cells):
+        if any(isinstance(cell, str | bytes) or is_sequence(cell) for cell in cells):
             return replace(_read_batch(cells, tuples_are_symbols), width=1)
     return replace(_read_block(table[:, :, np.newaxis]), width=width)
 
@@ -171,8 +171,8 @@ def _read_one(batch: list | tuple, position: int, tuples_are_symbols: bool) -> A
     sequence = batch[position]
     if isinstance(sequence, str | list | tuple | range):
         return _pack_steps(list(sequence), tuples_are_symbols)
-    if not _is_sequence(sequence):
-        is_flat = not any(isinstance(item, str) or _is_sequence(item) for item in batch)
+    if not is_sequence(sequence):
+        is_flat = not any(isinstance(item, str) or is_sequence(item) for item in batch)
         if is_flat and (isinstance(sequence, _NUMBERS) or is_missing(sequence)):
             raise ValueError(f"X is a flat list of values. {_RESHAPE}")
         raise ValueError(
@@ -205,11 +205,11 @@ def _pack_steps(steps: list, tuples_are_symbols: bool) -> Array:
     is_symbol = isinstance(first, tuple) and (
         tuples_are_symbols or not all(isinstance(v, _NUMBERS) or is_missing(v) for v in first)
     )
-    if is_symbol or not _is_sequence(first):
+    if is_symbol or not is_sequence(first):
         return _pack_items(steps)[:, np.newaxis]
     n_channels = len(first)  # type: ignore[arg-type]
     steps = [[None] * n_channels if is_missing(step) else step for step in steps]
-    if not n_channels or not all(_is_sequence(s) and len(s) == n_channels for s in steps):
+    if not n_channels or not all(is_sequence(s) and len(s) == n_channels for s in steps):
         raise ValueError("The steps of X differ in their number of channels, or have none.")
     return _pack_items(list(chain.from_iterable(steps))).reshape(-1, n_channels)
 

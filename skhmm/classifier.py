@@ -1,0 +1,424 @@
+"""Recognition: one model a class, decided by likelihood."""
+
+import copy
+import warnings
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.special import log_softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from ._base import Saveable, all_or_nothing, forget_fit, public
+from ._checks import (
+    ParameterError,
+    check_integer,
+    check_option,
+    check_probabilities,
+    check_running_options,
+    make_generator,
+)
+from ._parallel import run_jobs, run_threads
+from ._typing import Array, Seed
+from .emissions.base import log_of
+from .models.base import SequenceModel, check_model, drop_weightless, warn_unless_converged
+from .models.choice import check_nested_params, default_model
+from .models.hmm import MOST_STATES, BaseHMM
+from .models.symbolic import share_alphabet
+from .sequences.alphabet import sorted_symbols
+from .sequences.features import read_input
+from .sequences.numbers import find_missing
+from .sequences.packed import Sequences
+from .training.corpus import LocalCorpus
+
+
+@public
+class HMMClassifier(Saveable, ClassifierMixin, BaseEstimator):
+    """Classifies whole sequences, with one hidden Markov model a class.
+
+    Parameters
+    ----------
+    estimator : skhmm model, default=None
+        The model to train for each class. None picks ``GaussianHMMEstimator()`` for fractional
+        or multi-channel data, and ``MultinomialHMMEstimator()`` otherwise. Give one to search
+        its parameters, as in ``estimator__n_states``.
+    class_prior : {"uniform", "empirical"}, dict or array-like, default="uniform"
+        The prior probability of each class, by label or in the order of ``classes_``.
+        "uniform" decides by likelihood alone.
+    n_templates : int, default=1
+        The number of HMMs a class, for classes with distinct styles. They are trained together
+        as the blocks of one model with ``n_templates * n_states`` states.
+    n_jobs : int, default=None
+        How many classes to handle at once; -1 means all cores.
+    random_state : int, RandomState or Generator, default=None
+        When set, seeds the models in place of their own ``random_state``.
+    verbose : int, default=0
+        1 shows a progress bar.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    estimators_ : list of models
+        One for each class. They share one alphabet, or one floor under variances. A class
+        that has had no weight has an unfitted model, and probability 0.
+    class_prior_ : ndarray of shape (n_classes,)
+        The priors in use.
+    class_count_ : ndarray of shape (n_classes,)
+        The weighted number of training sequences.
+
+    Examples
+    --------
+    >>> from skhmm import HMMClassifier
+    >>> X = ["abababab", "bababa", "aaaabbbb", "bbbaaaaa"]
+    >>> y = ["busy", "busy", "calm", "calm"]
+    >>> HMMClassifier(random_state=0).fit(X, y).predict(["ababa", "aaaabbb"]).tolist()
+    ['busy', 'calm']
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        class_prior: Any = "uniform",
+        n_templates: int = 1,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.class_prior = class_prior
+        self.n_templates = n_templates
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.three_d_array = True
+        if isinstance(self.estimator, SequenceModel):
+            inner = self.estimator.__sklearn_tags__().input_tags
+            tags.input_tags.categorical = inner.categorical
+            tags.input_tags.positive_only = inner.positive_only
+        return tags
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, nested ones included.
+
+        Parameters
+        ----------
+        **params : dict
+            New values, by name.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
+        check_nested_params(self, params)
+        return super().set_params(**params)
+
+    @classmethod
+    def from_estimators(cls, estimators: Mapping[Any, Any], class_prior: Any = "uniform") -> Self:
+        """Build a classifier from models that are ready.
+
+        Parameters
+        ----------
+        estimators : dict
+            A fitted model for each label. The models are copied.
+        class_prior : "uniform", dict or array-like, default="uniform"
+            As in the constructor; an array follows the sorted labels.
+
+        Returns
+        -------
+        self
+            A classifier that needs no ``fit``.
+        """
+        if not isinstance(estimators, Mapping) or not estimators:
+            raise ParameterError("estimators must be a dict with a fitted model for each label.")
+        for label, model in estimators.items():
+            check_model(f"The model for {label!r}", model)
+            model._check_fitted()
+        if len({model._rows for model in estimators.values()}) > 1:
+            raise ParameterError("estimators mixes models of symbols with models of numbers.")
+        if isinstance(class_prior, str) and class_prior == "empirical":
+            raise ParameterError("class_prior='empirical' needs training data. Give the priors.")
+        classifier = cls(class_prior=class_prior)
+        classifier.classes_ = sorted_symbols(estimators)
+        classifier.estimators_ = [copy.deepcopy(estimators[c]) for c in classifier.classes_]
+        if classifier.estimators_[0]._is_symbolic:
+            share_alphabet(classifier.estimators_)
+        classifier.class_count_ = np.zeros(len(estimators))
+        classifier.class_prior_ = classifier._priors()
+        return classifier
+
+    def _priors(self) -> Array:
+        prior, n_classes = self.class_prior, len(self.classes_)
+        if isinstance(prior, str):
+            check_option("class_prior, if a string,", prior, ("uniform", "empirical"))
+            counts = self.class_count_ if prior == "empirical" else np.ones(n_classes)
+            return counts / counts.sum()
+        if hasattr(prior, "keys"):
+            if set(prior.keys()) != set(self.classes_.tolist()):
+                raise ParameterError(
+                    f"class_prior must have exactly the labels {self.classes_.tolist()}."
+                )
+            prior = [prior[label] for label in self.classes_.tolist()]
+        return check_probabilities("class_prior", prior, (n_classes,))
+
+    def _read(self, X: Any, model: Any, reset: bool) -> Sequences:
+        is_symbolic = model is not None and model._is_symbolic
+        return read_input(self, X, "sequences", reset=reset, tuples_are_symbols=is_symbolic)
+
+    def _new_models(self, data: Sequences) -> list[Any]:
+        template = default_model(data) if self.estimator is None else clone(self.estimator)
+        template._check_params()
+        if self.n_templates > 1:
+            template = _with_templates(template, self.n_templates)
+        if self.random_state is not None:
+            # One seed for all, so that a class's model doesn't depend on the other labels.
+            template.random_state = int(make_generator(self.random_state).integers(2**31))
+        return [clone(template) for _ in self.classes_]
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any, classes: Any, partly: bool) -> None:
+        check_integer("n_templates", self.n_templates)
+        check_running_options(self.n_jobs, self.verbose)
+        if self.estimator is not None:
+            check_model("estimator", self.estimator)
+        is_warm = partly or getattr(self.estimator, "warm_start", False)
+        continuing = bool(is_warm) and hasattr(self, "estimators_")
+        if not continuing:
+            forget_fit(self)
+        data = self._read(X, self.estimators_[0] if continuing else self.estimator, not continuing)
+        y = _read_labels(y, data)
+        if data.lengths.max() == 1:
+            warnings.warn(
+                "Every sequence in X has one step. If each row is a sequence, give X the shape "
+                "(n_sequences, n_steps, n_channels), as in X.reshape(n_sequences, n_steps, -1).",
+                UserWarning,
+                stacklevel=4,
+            )
+        if not continuing:
+            self.classes_ = np.unique(y if classes is None else classes)
+            self.class_count_ = np.zeros(len(self.classes_))
+        if len(strangers := np.setdiff1d(y, self.classes_)):
+            raise ValueError(
+                f"y has labels that aren't in classes_: {strangers.tolist()}. List every label in "
+                "classes= at the first partial_fit, or fit afresh."
+            )
+        data, weights, numbers = drop_weightless(data, sample_weight)
+        targets = np.searchsorted(self.classes_, y[numbers])
+        counts = np.bincount(targets, weights, len(self.classes_))
+        self.class_count_ = self.class_count_ + counts if partly else counts
+        self.class_prior_ = self._priors()
+
+        models = [copy.copy(m) for m in self.estimators_] if continuing else self._new_models(data)
+        survey = models[0]._survey(data, weights)
+        for model in models:
+            model._adopt([survey], continuing)
+        corpus = LocalCorpus(models[0]._encode(data), weights, numbers)
+        jobs = [
+            (label, model, corpus.take(np.flatnonzero(targets == c)) if counts[c] else None, partly)
+            for c, (label, model) in enumerate(zip(self.classes_.tolist(), models, strict=True))
+        ]
+        self.estimators_ = run_jobs(
+            _train_class, jobs, self.n_jobs, label="Classes", verbose=self.verbose
+        )
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train a model for each class.
+
+        Parameters
+        ----------
+        X : batch of sequences
+            The training data. Each row of 2-D input is a sequence.
+        y : array-like of shape (n_sequences,)
+            The label of each sequence.
+        sample_weight : array-like of shape (n_sequences,), default=None
+            How many times each sequence counts.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
+        self._learn(X, y, sample_weight, None, partly=False)
+        warn_unless_converged(self.estimators_)
+        return self
+
+    @available_if(lambda self: self.estimator is None or hasattr(self.estimator, "partial_fit"))
+    @all_or_nothing
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch, by each model's ``partial_fit``.
+
+        Parameters
+        ----------
+        X : batch of sequences
+            The batch.
+        y : array-like of shape (n_sequences,)
+            The label of each sequence.
+        classes : array-like, default=None
+            Every label that will ever come. The first call needs it.
+        sample_weight : array-like of shape (n_sequences,), default=None
+            How many times each sequence counts.
+
+        Returns
+        -------
+        self
+            The updated classifier.
+        """
+        if not hasattr(self, "classes_"):
+            if classes is None:
+                raise ValueError("classes must be passed on the first call to partial_fit.")
+        elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+            raise ValueError(f"classes differs from the earlier {self.classes_.tolist()}.")
+        self._learn(X, y, sample_weight, classes, partly=True)
+        return self
+
+    def class_log_likelihood(self, X: Any) -> Array:
+        """Compute the log-likelihood of each sequence under each class's model.
+
+        Parameters
+        ----------
+        X : batch of sequences
+            The data.
+
+        Returns
+        -------
+        ndarray of shape (n_sequences, n_classes)
+            The priors play no part.
+        """
+        check_is_fitted(self)
+        models = self.estimators_
+        data = self._read(X, models[0], reset=False)
+        shared = models[0]._encode(data)
+
+        def score(model: Any) -> Array:
+            if not model.__sklearn_is_fitted__():
+                return np.full(len(data), -np.inf)
+            is_alike = model._encodes_like(models[0])
+            return model._log_likelihoods(shared if is_alike else model._encode(data, warn=False))
+
+        return np.column_stack(run_threads(score, models, self.n_jobs))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Compute the log probability of each class, by Bayes' rule.
+
+        Parameters
+        ----------
+        X : batch of sequences
+            The data.
+
+        Returns
+        -------
+        ndarray of shape (n_sequences, n_classes)
+            In the order of ``classes_``.
+        """
+        joint = self.class_log_likelihood(X)
+        shape = (len(self.classes_),)
+        if joint.shape[1:] != shape:
+            raise ValueError("classes_ and estimators_ differ in length.")
+        joint += log_of(check_probabilities("class_prior_", self.class_prior_, shape))
+        if (impossible := np.flatnonzero(joint.max(axis=1) == -np.inf)).size:
+            raise ValueError(
+                f"Sequence {impossible[0]} is impossible in every class. class_log_likelihood "
+                "shows which are; fitting with priors above 0 avoids it."
+            )
+        return log_softmax(joint, axis=1)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Compute the probability of each class, by Bayes' rule.
+
+        Parameters
+        ----------
+        X : batch of sequences
+            The data.
+
+        Returns
+        -------
+        ndarray of shape (n_sequences, n_classes)
+            In the order of ``classes_``.
+        """
+        return np.exp(self.predict_log_proba(X))
+
+    def predict(self, X: Any) -> Array:
+        """Pick the most probable class of each sequence.
+
+        Parameters
+        ----------
+        X : batch of sequences
+            The data.
+
+        Returns
+        -------
+        ndarray of shape (n_sequences,)
+            The labels. A tie goes to the first in ``classes_``.
+        """
+        best = self.predict_log_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_)[best]
+
+
+def _read_labels(y: Any, data: Sequences) -> Array:
+    if y is None:
+        raise ValueError("HMMClassifier requires y to be passed, but the target y is None.")
+    try:
+        labels = column_or_1d(y, warn=True)
+        is_flat = not any(isinstance(label, list | np.ndarray) for label in labels[:1])
+    except ValueError as error:
+        if "Complex" in str(error):
+            raise
+        is_flat = False
+    if not is_flat:
+        raise ValueError(
+            "y should be a 1d array, with one label a sequence. For one label a step, use HMMTagger."
+        )
+    if len(labels) != len(data):
+        raise ValueError(f"X has {len(data)} sequences, but y has {len(labels)} labels.")
+    if (missing := np.flatnonzero(find_missing(labels))).size:
+        raise ValueError(f"Input y contains NaN or None, first for sequence {missing[0]}. Drop it.")
+    if labels.dtype == object and not isinstance(labels[0], str):
+        labels = np.array(labels.tolist())  # as from a nullable or categorical column
+    if labels.dtype.kind == "f" or labels.dtype == object:
+        check_classification_targets(labels)
+    return labels
+
+
+def _train_class(job: tuple[Any, Any, LocalCorpus | None, bool]) -> Any:
+    label, model, corpus, partly = job
+    if corpus is None:
+        return model
+    try:
+        if partly:
+            model._train_partly(corpus)
+        else:
+            model._train(corpus, model._is_warm())
+    except ParameterError:
+        raise
+    except ValueError as error:
+        raise ValueError(f"In class {label!r}: {error}") from error
+    return model
+
+
+def _with_templates(model: Any, n_templates: int) -> BaseHMM:
+    """Return a model that holds several copies of ``model`` as blocks with no moves between."""
+    if not isinstance(model, BaseHMM):
+        raise ParameterError(f"n_templates above 1 needs an HMM; got {type(model).__name__}.")
+    if any(getattr(model, name + "_init") is not None for name in model._emission_names):
+        raise ParameterError("n_templates above 1 needs the emissions' *_init to be None.")
+    check_integer("n_templates * n_states", n_templates * model.n_states, high=MOST_STATES)
+    topology, given = model._given_chain()
+    start = given.get("startprob", topology.starts / topology.starts.sum())
+    return model.set_params(
+        n_states=n_templates * model.n_states,
+        topology=block_diag(*[topology.moves] * n_templates),
+        startprob_init=np.tile(start, n_templates) / n_templates,
+        transmat_init=block_diag(*[given["transmat"]] * n_templates)
+        if "transmat" in given
+        else None,
+    )

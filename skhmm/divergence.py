@@ -1,0 +1,110 @@
+"""How far apart two models of sequences are."""
+
+import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._checks import ParameterError, check_flag, check_integer, make_generator
+from ._typing import Array, Seed
+from .models.base import check_model
+from .models.symbolic import share_alphabet
+from .sequences.packed import as_batch
+
+
+class Divergence(NamedTuple):
+    """An estimated Kullback-Leibler rate, in nats a step."""
+
+    divergence: float
+    standard_error: float
+
+
+def hmm_divergence(
+    model_a: Any,
+    model_b: Any,
+    *,
+    symmetric: bool = False,
+    n_sequences: int = 100,
+    n_steps: int = 2000,
+    random_state: Seed = None,
+) -> Divergence:
+    """Estimate the Kullback-Leibler rate from one model to another, by simulation.
+
+    It is the mean of ``log p_a(x) - log p_b(x)`` a step, over sequences drawn from ``model_a``.
+    Classes whose models are close are the ones that a recogniser will confuse.
+
+    Parameters
+    ----------
+    model_a, model_b : fitted HMMs or Markov chains
+        Both of symbols, both Gaussian, or both Poisson.
+    symmetric : bool, default=False
+        Whether to average the two directions.
+    n_sequences : int, default=100
+        How many sequences to draw; their spread gives the standard error.
+    n_steps : int, default=2000
+        The length of each. For left-right models, use the typical length of real sequences, as
+        a long one sits in the last state.
+    random_state : int, RandomState or Generator, default=None
+        The seed.
+
+    Returns
+    -------
+    Divergence
+        A named tuple of ``divergence``, in nats a step, and ``standard_error``. They are
+        ``(inf, 0)`` if a drawn sequence is impossible under the other model.
+
+    Examples
+    --------
+    >>> from skhmm import GaussianHMMEstimator, hmm_divergence
+    >>> def normal(mean):
+    ...     return GaussianHMMEstimator.from_parameters(
+    ...         startprob=[1], transmat=[[1]], means=[mean], covariances=[1]
+    ...     )
+    >>> round(hmm_divergence(normal(0), normal(1), random_state=0).divergence, 1)
+    0.5
+    """
+    check_flag("symmetric", symmetric)
+    check_integer("n_sequences", n_sequences, low=2)
+    for name, model in (("model_a", model_a), ("model_b", model_b)):
+        check_model(name, model)
+        model._check_fitted()
+    if len({model.__sklearn_tags__().input_tags.categorical for model in (model_a, model_b)}) > 1:
+        raise ParameterError("A discrete model can't be compared with a continuous one.")
+    if model_a._is_symbolic != model_b._is_symbolic:
+        raise ParameterError("A model of symbols can't be compared with a model of counts.")
+    models = [copy.copy(model_a), copy.copy(model_b)]
+    if model_a._is_symbolic:
+        share_alphabet(models)
+    rng = make_generator(random_state)
+    directions = [models, models[::-1]] if symmetric else [models]
+    rates, errors = np.transpose(
+        [_one_way(*pair, n_sequences, n_steps, rng) for pair in directions]
+    )
+    error = np.linalg.norm(errors) / len(errors) if np.isfinite(rates).all() else 0.0
+    return Divergence(float(rates.mean()), float(error))
+
+
+def _one_way(
+    source: Any, other: Any, n_sequences: int, n_steps: int, rng: np.random.Generator
+) -> tuple[float, float]:
+    batch = as_batch(source.sample(n_sequences, n_steps, rng)[0])
+    lengths = np.array(list(map(len, batch)))
+    # A sequence that was cut off has not ended, so its end must not be scored.
+    is_cut = lengths == n_steps
+    gaps = np.zeros(n_sequences)
+    for chosen, has_ended in ((is_cut, False), (~is_cut, True)):
+        if chosen.any():
+            mine, theirs = (_score(model, batch[chosen], has_ended) for model in (source, other))
+            gaps[chosen] = mine - theirs
+    if not np.isfinite(gaps).all():
+        return np.inf, 0.0
+    rate = gaps.sum() / max(lengths.sum(), 1)
+    residuals = gaps - rate * lengths
+    return rate, residuals.std(ddof=1) * np.sqrt(n_sequences) / max(lengths.sum(), 1)
+
+
+def _score(model: Any, batch: Array, has_ended: bool) -> Array:
+    data = model._encode(model._read(batch), warn=False)
+    if has_ended:
+        return model._log_likelihoods(data)
+    return data.sum_by_sequence(model._step_log_likelihoods(data))

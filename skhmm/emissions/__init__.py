@@ -1,0 +1,1 @@
+"""Emission families, one a file. They know nothing of the recursions."""

@@ -1,0 +1,43 @@
+"""Holding steps to known states, for any family: the state rides along as a last channel."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._typing import Array
+from ..inference.chain import Chain
+from ..inference.runner import Scorer
+from ..sequences.packed import Sequences
+
+FREE = -1
+"""The state of a step that is not held."""
+
+
+def hold(data: Sequences, states: Array) -> Sequences:
+    """Append each step's state, plus one, so that a free step looks like a missing value."""
+    values = np.asarray(data.values)
+    return data.with_values(np.column_stack([values, (states + 1).astype(values.dtype)]))
+
+
+def without_states(values: Array) -> Array:
+    """Drop the last channel of steps, in packed or in lane order."""
+    return np.ascontiguousarray(values[:, :-1])
+
+
+def held_scorer(scorer: Scorer, chain: Chain) -> Scorer:
+    """Make every state but the held one impossible."""
+    owners = np.arange(chain.n_scores)
+    if chain.emits_on_arcs:
+        owners[chain.arc_score] = chain.arc_target
+    tags = owners[:, np.newaxis] + 1
+
+    def masked(fill: Callable[[Array, Array], None], zero: float) -> Callable[[Array, Array], None]:
+        def score(observed: Array, out: Array) -> None:
+            fill(without_states(observed), out)
+            held = observed[:, -1:]
+            np.putmask(out, (held > 0) & (held != tags), zero)
+
+        return score
+
+    linear = scorer.likelihood and masked(scorer.likelihood, 0.0)
+    return Scorer(masked(scorer.log_likelihood, -np.inf), linear)

@@ -1,0 +1,101 @@
+"""Weighted, centred sums of numeric steps, in lane order."""
+
+import numpy as np
+
+from .._jit import kernel
+from .._simd import any_lane, fma, lane_sum, load, splat, store, where
+from .._typing import Array
+
+BLOCK = 4
+"""Channels whose sums share each load of another channel."""
+ROWS_IN_CACHE = 32
+
+
+@kernel
+def add_channel_moments(
+    observed: Array, posteriors: Array, centres: Array, weight: Array, first: Array, second: Array
+) -> None:
+    """Add ``sum_t w[t, k] (x[t, d] - centres[k, d]) ** n`` for n = 0, 1, 2, skipping NaN."""
+    for low in range(0, len(observed), 4 * ROWS_IN_CACHE):
+        high = min(low + 4 * ROWS_IN_CACHE, len(observed))
+        for k in range(centres.shape[0]):
+            for d in range(centres.shape[1]):
+                sum0 = sum1 = sum2 = splat(0.0)
+                for row in range(low, high):
+                    x = load(observed, (row, d))
+                    share = where(x == x, load(posteriors, (row, k)), 0.0)
+                    deviation = where(x == x, x - centres[k, d], 0.0)
+                    weighted = share * deviation
+                    sum0 += share
+                    sum1 += weighted
+                    sum2 = fma(weighted, deviation, sum2)
+                weight[k, d] += lane_sum(sum0)
+                first[k, d] += lane_sum(sum1)
+                second[k, d] += lane_sum(sum2)
+
+
+@kernel
+def mark_complete(observed: Array, complete: Array) -> bool:
+    """Write 1 where a step has every channel, else 0. Tell whether any has only some."""
+    any_partial = False
+    for row in range(len(observed)):
+        n_seen = splat(0.0)
+        for d in range(observed.shape[1]):
+            x = load(observed, (row, d))
+            n_seen += where(x == x, 1.0, 0.0)
+        store(complete, row, where(n_seen == observed.shape[1], 1.0, 0.0))
+        any_partial |= any_lane((n_seen > 0) & (n_seen < observed.shape[1]))
+    return any_partial
+
+
+@kernel
+def add_joint_moments(
+    observed: Array,
+    complete: Array,
+    posteriors: Array,
+    centres: Array,
+    weight: Array,
+    first: Array,
+    second: Array,
+    deviations: Array,
+    weighted: Array,
+) -> None:
+    """As ``add_channel_moments``, over complete steps, with ``second[k]`` a full matrix.
+
+    The working arrays are ``(channels padded to whole blocks, ROWS_IN_CACHE + 1, LANES)``.
+    """
+    n_channels = centres.shape[1]
+    deviations[n_channels:] = 0.0
+    for low in range(0, len(observed), ROWS_IN_CACHE):
+        n_rows = min(ROWS_IN_CACHE, len(observed) - low)
+        for k in range(len(centres)):
+            total = splat(0.0)
+            for t in range(n_rows):
+                total = fma(load(posteriors, (low + t, k)), load(complete, low + t), total)
+            if not any_lane(total > 0.0):
+                continue
+            for d in range(n_channels):
+                sum1 = splat(0.0)
+                for t in range(n_rows):
+                    deviation = load(observed, (low + t, d)) - centres[k, d]
+                    deviation = where(load(complete, low + t) > 0.0, deviation, 0.0)
+                    product = deviation * load(posteriors, (low + t, k))
+                    store(deviations, (d, t), deviation)
+                    store(weighted, (d, t), product)
+                    sum1 += product
+                weight[k, d] += lane_sum(total)
+                first[k, d] += lane_sum(sum1)
+            for d in range(n_channels):
+                for e in range(0, d + 1, BLOCK):
+                    sum0 = sum1 = sum2 = sum3 = splat(0.0)
+                    for t in range(n_rows):
+                        product = load(weighted, (d, t))
+                        sum0 = fma(product, load(deviations, (e, t)), sum0)
+                        sum1 = fma(product, load(deviations, (e + 1, t)), sum1)
+                        sum2 = fma(product, load(deviations, (e + 2, t)), sum2)
+                        sum3 = fma(product, load(deviations, (e + 3, t)), sum3)
+                    sums = (lane_sum(sum0), lane_sum(sum1), lane_sum(sum2), lane_sum(sum3))
+                    for offset in range(min(BLOCK, d + 1 - e)):
+                        column = np.uint64(e + offset)
+                        second[k, d, column] += sums[offset]
+                        second[k, column, d] = second[k, d, column]

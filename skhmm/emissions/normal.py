@@ -1,0 +1,157 @@
+"""Sets of normal distributions: their log densities and moments, with missing channels."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._jit import kernel
+from .._simd import fma, load, splat, store, where
+from .._typing import Array, Arrays
+from ..inference.scratch import lane_array
+from .moments import BLOCK, ROWS_IN_CACHE, add_channel_moments, add_joint_moments, mark_complete
+
+_LOG_2_PI = float(np.log(2 * np.pi))
+_VALUES_AT_ONCE = 2**21
+
+
+@kernel
+def _diagonal_density(
+    observed: Array, means: Array, half_precisions: Array, offsets: Array, out: Array
+) -> None:
+    for row in range(len(observed)):
+        for k in range(means.shape[0]):
+            total = splat(0.0)
+            for d in range(means.shape[1]):
+                x = load(observed, (row, d))
+                deviation = x - means[k, d]
+                term = fma(deviation * half_precisions[k, d], deviation, offsets[k, d])
+                total = where(x == x, total - term, total)
+            store(out, (row, k), total)
+
+
+class DiagonalNormals:
+    """Normal distributions with independent channels; both arrays are ``(C, channels)``."""
+
+    def __init__(self, means: Array, variances: Array) -> None:
+        self.means = means
+        self.half_precisions = 0.5 / variances
+        self.offsets = 0.5 * (np.log(variances) + _LOG_2_PI)
+
+    def log_density(self, observed: Array, out: Array) -> None:
+        _diagonal_density(observed, self.means, self.half_precisions, self.offsets, out)
+
+    def add_moments(self, observed: Array, posteriors: Array, sums: Arrays) -> None:
+        add_channel_moments(
+            observed, posteriors, self.means, sums["weight"], sums["first"], sums["second"]
+        )
+
+
+@kernel
+def _full_density(
+    observed: Array,
+    complete: Array,
+    means: Array,
+    whiteners: Array,
+    offsets: Array,
+    deviations: Array,
+    out: Array,
+) -> None:
+    """``-|W (x - mean)|**2 / 2 - offset``, where W is lower triangular, padded to whole blocks."""
+    n_channels = means.shape[1]
+    for row in range(len(observed)):
+        for k in range(len(means)):
+            for d in range(n_channels):
+                store(deviations, d, load(observed, (row, d)) - means[k, d])
+            total = splat(0.0)
+            for e in range(0, n_channels, BLOCK):
+                sum0 = sum1 = sum2 = sum3 = splat(0.0)
+                block = np.uint64(e // BLOCK)
+                for d in range(min(e + BLOCK, n_channels)):
+                    deviation = load(deviations, d)
+                    sum0 = fma(deviation, whiteners[k, block, d, 0], sum0)
+                    sum1 = fma(deviation, whiteners[k, block, d, 1], sum1)
+                    sum2 = fma(deviation, whiteners[k, block, d, 2], sum2)
+                    sum3 = fma(deviation, whiteners[k, block, d, 3], sum3)
+                total += fma(sum0, sum0, sum1 * sum1) + fma(sum2, sum2, sum3 * sum3)
+            density = where(total == total, fma(total, -0.5, -offsets[k]), -np.inf)
+            store(out, (row, k), where(load(complete, row) > 0.0, density, 0.0))
+
+
+class FullNormals:
+    """Normal distributions with means ``(C, channels)`` and a covariance matrix each.
+
+    The kernels take complete steps. Steps that lack some channels are marginalised apart.
+    """
+
+    def __init__(self, means: Array, covariances: Array) -> None:
+        n_normals, n_channels = means.shape
+        self.means = means
+        self.padded = -(-n_channels // BLOCK) * BLOCK
+        # Factoring the correlations makes the result independent of each channel's unit.
+        spreads = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))[:, np.newaxis]
+        factors = np.linalg.cholesky(covariances / spreads / spreads.transpose(0, 2, 1))
+        self.spreads = spreads[:, 0]
+        self.whiteners = np.tril(np.linalg.inv(factors))
+        log_spreads = np.log(np.diagonal(factors, axis1=1, axis2=2) * self.spreads)
+        self.offsets = log_spreads.sum(axis=1) + n_channels * _LOG_2_PI / 2
+        blocks = np.zeros((n_normals, self.padded, n_channels))
+        blocks[:, :n_channels] = self.whiteners / spreads
+        self.blocks = blocks.reshape(n_normals, -1, BLOCK, n_channels).swapaxes(2, 3).copy()
+
+    def log_density(self, observed: Array, out: Array) -> None:
+        complete = lane_array("complete", len(observed))
+        any_partial = mark_complete(observed, complete)
+        deviations = lane_array("deviations", self.padded)
+        _full_density(observed, complete, self.means, self.blocks, self.offsets, deviations, out)
+        for rows, lanes, absent, filled, doubt in self._fill_in(observed) if any_partial else ():
+            # The joint density at the conditional mean, over the conditional density there.
+            distance = ((filled @ self.whiteners.swapaxes(1, 2)) ** 2).sum(axis=2)
+            log_volume = np.linalg.slogdet(doubt)[1] + absent.shape[1] * _LOG_2_PI
+            units = np.log(self.spreads)[:, absent].sum(axis=2)
+            out[rows, :, lanes] = ((log_volume - distance) / 2 + units).T - self.offsets
+
+    def add_moments(self, observed: Array, posteriors: Array, sums: Arrays) -> None:
+        complete = lane_array("complete", len(observed))
+        any_partial = mark_complete(observed, complete)
+        add_joint_moments(
+            observed, complete, posteriors, self.means,
+            sums["weight"], sums["first"], sums["second"],
+            lane_array("deviations", self.padded, ROWS_IN_CACHE + 1),
+            lane_array("weighted", self.padded, ROWS_IN_CACHE + 1),
+        )  # fmt: skip
+        n_channels = self.means.shape[1]
+        for rows, lanes, absent, filled, doubt in self._fill_in(observed) if any_partial else ():
+            cells = (absent[:, :, np.newaxis] * n_channels + absent[:, np.newaxis]).ravel()
+            for k, shares in enumerate(posteriors[rows, :, lanes].T):
+                doubts = (shares[:, np.newaxis, np.newaxis] * doubt[k]).ravel()
+                second = np.bincount(cells, doubts, n_channels**2).reshape(n_channels, -1)
+                second += (filled[k].T * shares) @ filled[k]
+                sums["weight"][k] += shares.sum()
+                sums["first"][k] += shares @ filled[k] * self.spreads[k]
+                sums["second"][k] += (second + second.T) / 2 * np.outer(*[self.spreads[k]] * 2)
+
+    def _fill_in(self, observed: Array) -> Iterator[tuple[Array, Array, Array, Array, Array]]:
+        """Yield batches of the steps that lack the same number m of channels, but not all.
+
+        A batch is its rows, its lanes, the absent channels ``(steps, m)``, the standardised
+        deviations with conditional means filled in ``(C, steps, channels)``, and the conditional
+        covariances ``(C, steps, m, m)``.
+        """
+        n_normals, n_channels = self.means.shape
+        precisions = self.whiteners.swapaxes(1, 2) @ self.whiteners
+        n_absent = np.isnan(observed).sum(axis=1)
+        for m in np.unique(n_absent[(n_absent > 0) & (n_absent < n_channels)]):
+            found = np.argwhere(n_absent == m)
+            size = max(1, _VALUES_AT_ONCE // (n_normals * max(m * m, n_channels)))
+            for first in range(0, len(found), size):
+                rows, lanes = found[first : first + size].T
+                steps = observed[rows, :, lanes]
+                absent = np.nonzero(np.isnan(steps))[1].reshape(-1, m)
+                patterns, which = np.unique(absent, axis=0, return_inverse=True)
+                doubt = np.linalg.inv(precisions[:, patterns[:, :, None], patterns[:, None]])
+                doubt = doubt[:, which.ravel()]
+                filled = (steps - self.means[:, np.newaxis]) / self.spreads[:, np.newaxis]
+                cells = (slice(None), np.arange(len(steps))[:, np.newaxis], absent)
+                filled[cells] = 0.0
+                filled[cells] = -np.einsum("ksij,ksj->ksi", doubt, (filled @ precisions)[cells])
+                yield rows, lanes, absent, filled, doubt

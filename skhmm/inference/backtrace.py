@@ -1,0 +1,59 @@
+"""Reading best paths off Viterbi's table, for one group of lanes."""
+
+from typing import Any
+
+import numpy as np
+
+from .._jit import subroutine
+from .._simd import LANES, load, store, where
+from .._typing import Array
+from .chain import Chain
+from .lanes import ROWS
+
+
+@subroutine
+def trace_back(
+    chain: Chain, top: int, groups: Array, group: int, state: Array, best_arcs: Array, paths: Array
+) -> None:
+    """Follow ``best_arcs`` back from each lane's last state, which is in ``state[0]``."""
+    for t in range(groups[group, ROWS, 0] - 1, -1, -1):
+        for lane in range(LANES):
+            if t + 1 >= groups[group, ROWS, lane] or not len(chain.arc_source):
+                current = np.int64(state[0, lane])
+            else:
+                later = paths[np.uint64(top + t + 1), 0, lane]
+                arc = np.int64(best_arcs[np.uint64(t + 1), np.uint64(later), lane])
+                current = np.int64(chain.arc_source[np.uint64(arc)])
+            paths[np.uint64(top + t), 0, lane] = current
+
+
+@subroutine
+def count_paths(
+    chain: Chain,
+    top: int,
+    groups: Array,
+    group: int,
+    weights: Any,
+    lane_weights: Array,
+    best_arcs: Array,
+    paths: Array,
+    posteriors: Array,
+    arc_posteriors: Array,
+    moves: Array,
+) -> None:
+    """Write the posteriors and add the moves of paths that are taken as certain."""
+    lengths = load(groups, (group, ROWS))
+    for t in range(groups[group, ROWS, 0]):
+        row = top + t
+        for k in range(len(chain.log_start)):
+            is_on_path = (load(paths, (row, 0)) == k) & (lengths > t)
+            store(posteriors, (row, k), where(is_on_path, weights, 0.0))
+        for score in range(arc_posteriors.shape[1] if chain.emits_on_arcs else 0):
+            store(arc_posteriors, (row, score), 0.0)
+        for lane in range(LANES):
+            if 0 < t < groups[group, ROWS, lane] and len(chain.arc_source):
+                state = paths[row, 0, lane]
+                moves[paths[row - 1, 0, lane], state] += lane_weights[lane]
+                if chain.emits_on_arcs:
+                    arc = np.int64(best_arcs[t, state, lane])
+                    arc_posteriors[row, chain.arc_score[arc], lane] = lane_weights[lane]

@@ -1,0 +1,150 @@
+"""Forward, Viterbi and backward recursions in log space: exact whatever underflows.
+
+The arrays are as in ``scaled.py``, but ``scores``, ``predicted`` and ``filtered`` hold logs.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._jit import inlined, subroutine
+from .._simd import any_lane, exp, lane_sum, load, log, maximum, splat, store, where
+from .._typing import Array
+from .chain import Chain
+
+
+@inlined
+def or_zero(log_value: Any) -> Any:
+    """Replace -inf by 0, so that subtracting the result never gives NaN."""
+    return where(log_value > -np.inf, log_value, 0.0)
+
+
+@inlined
+def _along(chain: Chain, arc: int, filtered: Array, before: int, scores: Array, row: int) -> Any:
+    """The log probability of being at an arc's source and then taking it."""
+    value = load(filtered, (before, chain.arc_source[arc])) + chain.arc_log_weight[arc]
+    if chain.emits_on_arcs:
+        value += load(scores, (row, chain.arc_score[arc]))
+    return value
+
+
+@subroutine
+def normalise(table: Array, row: int, n_states: int, by_maximum: bool) -> Any:
+    """Subtract its log-sum-exp, or its maximum, from ``table[row]``, and return that."""
+    peak = splat(-np.inf)
+    for k in range(n_states):
+        peak = maximum(peak, load(table, (row, k)))
+    rest = splat(0.0)
+    if not by_maximum:
+        for k in range(n_states):
+            rest += exp(load(table, (row, k)) - peak)
+        rest = or_zero(log(rest))
+    for k in range(n_states):
+        store(table, (row, k), load(table, (row, k)) - or_zero(peak) - rest)
+    return peak + rest
+
+
+@subroutine
+def log_forward(
+    chain: Chain,
+    scores: Array,
+    top: int,
+    n_rows: int,
+    lengths: Any,
+    entry: Array,
+    predicted: Array,
+    filtered: Array,
+    keep: int,
+    gains: Array,
+    last: Array,
+    best_only: bool,
+    normalised: bool,
+) -> None:
+    """``filtered[t, j] = scores[t, j] + logsumexp_i(filtered[t - 1, i] + log A[i, j]) - gains[t]``.
+
+    With ``best_only`` the maximum replaces the sum, which is Viterbi's recursion, and
+    ``predicted`` gets the best arc into each state. Each row peaks near 0, or, if
+    ``normalised``, is a log distribution.
+    """
+    n_states = len(chain.log_start)
+    for t in range(n_rows):
+        now, before, row = t & keep, (t - 1) & keep, top + t
+        peak = splat(-np.inf)
+        for j in range(n_states):
+            if t == 0:
+                prior = load(entry, j)
+            else:
+                low, high = chain.arc_bounds[j], chain.arc_bounds[j + 1]
+                prior = splat(-np.inf)
+                best_arc = splat(0.0)
+                for arc in range(low, high):
+                    candidate = _along(chain, arc, filtered, before, scores, row)
+                    best_arc = where(candidate > prior, arc, best_arc)
+                    prior = maximum(candidate, prior)
+                if high > low + 1 and not best_only:
+                    total = splat(0.0)
+                    for arc in range(low, high):
+                        total += exp(_along(chain, arc, filtered, before, scores, row) - prior)
+                    prior += log(total)
+                store(predicted, (t if best_only else now, j), best_arc if best_only else prior)
+            store(filtered, (now, j), prior)
+            peak = maximum(peak, prior if chain.emits_on_arcs else prior + load(scores, (row, j)))
+        centre = or_zero(peak)
+        for j in range(n_states):
+            # Centring the score first keeps the prior's digits next to a huge outlier.
+            score = splat(0.0) if chain.emits_on_arcs else load(scores, (row, j))
+            store(filtered, (now, j), (score - centre) + load(filtered, (now, j)))
+        if normalised:
+            peak += normalise(filtered, now, n_states, best_only)
+        store(gains, (row, 0), peak)
+
+        ending = lengths == t + 1
+        if any_lane(ending):
+            for j in range(n_states):
+                store(last, j, where(ending, load(filtered, (now, j)), load(last, j)))
+
+
+@subroutine
+def log_backward(
+    chain: Chain,
+    scores: Array,
+    top: int,
+    n_rows: int,
+    lengths: Any,
+    weights: Any,
+    final: Array,
+    predicted: Array,
+    filtered: Array,
+    posteriors: Array,
+    moves: Array,
+    counting: bool,
+) -> None:
+    """Smooth back from each lane's ``final`` posterior, which sums to its weight.
+
+    ``xi[t, i, j] = posteriors[t + 1, j] exp(filtered[t, i] + log A[i, j] - predicted[t + 1, j])``
+    and ``posteriors[t, i] = sum_j xi[t, i, j]``. Where arcs emit, xi replaces their scores.
+    """
+    n_states = len(chain.log_start)
+    for t in range(n_rows - 1, -1, -1):
+        row = top + t
+        for i in range(n_states):
+            store(posteriors, (row, i), 0.0)
+        total = splat(0.0)
+        for j in range(n_states if t + 1 < n_rows else 0):
+            later = load(posteriors, (row + 1, j))
+            prior = load(predicted, (t + 1, j))
+            for arc in range(chain.arc_bounds[j], chain.arc_bounds[j + 1]):
+                i = chain.arc_source[arc]
+                xi = later * exp(_along(chain, arc, filtered, t, scores, row + 1) - prior)
+                store(posteriors, (row, i), load(posteriors, (row, i)) + xi)
+                total += xi
+                if counting:
+                    moves[i, j] += lane_sum(xi)
+                if chain.emits_on_arcs:
+                    store(scores, (row + 1, chain.arc_score[arc]), xi)
+        # Logs near -1e12, as an outlier makes, round too coarsely for the row to keep its sum.
+        scale = where(total > 0.0, weights / total, 0.0)
+        ending = lengths == t + 1
+        for i in range(n_states):
+            posterior = load(posteriors, (row, i)) * scale
+            store(posteriors, (row, i), where(ending, load(final, i), posterior))

@@ -1,0 +1,121 @@
+"""The questions that can be put to a runner. Per-step answers are packed like the steps."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._typing import Array, Arrays
+from .lanes import scatter
+from .runner import Collector, Runner
+from .sweep import Counts, Task, Tile
+
+_MOST_COUNTING_SHARDS = 64
+
+
+class _Scatter(Collector):
+    """Copies the named arrays of each tile into packed order."""
+
+    def __init__(self, outputs: Arrays) -> None:
+        self.outputs = outputs
+
+    def collect(self, shard: int, tile: Tile) -> None:
+        for name, output in self.outputs.items():
+            scatter(getattr(tile, name), tile.groups, output)
+
+
+def _per_step(runner: Runner, task: Task, *names: str, continued_from: Any = None) -> list[Array]:
+    """Return the totals, the named per-step results and the last filtered distributions."""
+    widths = {"states": runner.chain.n_states, "gains": 1, "paths": 1}
+    outputs = {
+        name: np.empty((runner.layout.n_steps, widths[name]), int if name == "paths" else float)
+        for name in names
+    }
+    totals, tails = runner.run(task, _Scatter(outputs), continued_from)
+    results = (array if name == "states" else array[:, 0] for name, array in outputs.items())
+    return [totals, *results, tails]
+
+
+def log_likelihoods(runner: Runner) -> Array:
+    """The log-likelihood of each sequence."""
+    return runner.run(Task(), Collector())[0]
+
+
+def last_filtered(runner: Runner) -> tuple[Array, Array]:
+    """Log-likelihoods, and the log filtered distribution that ends each open-ended sequence."""
+    return runner.run(Task(), Collector())
+
+
+def step_log_likelihoods(runner: Runner) -> Array:
+    """``log p(x[t] | x[:t])`` for every step."""
+    return _per_step(runner, Task(stepwise=True), "gains")[1]
+
+
+def filtered(runner: Runner, continued_from: Array | None = None) -> list[Array]:
+    """Log-likelihoods, ``p(state[t] | x[:t + 1])`` and, as in ``last_filtered``, its last log."""
+    task = Task(stepwise=True, filtering=True)
+    return _per_step(runner, task, "states", continued_from=continued_from)
+
+
+def smoothed(runner: Runner) -> list[Array]:
+    """Log-likelihoods and ``p(state[t] | x)``."""
+    return _per_step(runner, Task(backward=True), "states")[:2]
+
+
+def best_paths(runner: Runner) -> list[Array]:
+    """The log joint probability of each sequence's best path, and those paths."""
+    return _per_step(runner, Task(best_only=True, backward=True), "paths")[:2]
+
+
+def log_table(runner: Runner, best_only: bool = False) -> list[Array]:
+    """Totals, the normalised log forward (or Viterbi) table, and each row's log normaliser."""
+    task = Task(best_only=best_only, stepwise=True, filtering=True, as_logs=True)
+    return _per_step(runner, task, "states", "gains")[:3]
+
+
+class _Accumulate(Collector):
+    def __init__(
+        self, runner: Runner, zeros: Arrays, add: Callable[[Array, Array, Arrays], None]
+    ) -> None:
+        n_states = runner.chain.n_states
+        self.zeros = zeros | {
+            "starts": np.zeros(n_states),
+            "moves": np.zeros((n_states, n_states)),
+            "ends": np.zeros(n_states),
+        }
+        self.add = add
+        self.shards: dict[int, Arrays] = {}
+        # A shard must do more work than it takes to clear and add its own statistics.
+        size = sum(array.size for array in self.zeros.values())
+        worthwhile = runner.layout.n_steps * n_states // (4 * size)
+        self.most_shards = min(max(worthwhile, 1), _MOST_COUNTING_SHARDS)
+
+    def counts(self, shard: int) -> Counts:
+        if shard not in self.shards:
+            self.shards[shard] = {name: np.zeros(zero.shape) for name, zero in self.zeros.items()}
+        return Counts(*(self.shards[shard][name] for name in Counts._fields))
+
+    def collect(self, shard: int, tile: Tile) -> None:
+        self.add(tile.observed, tile.scores, self.shards[shard])
+
+    def restart(self) -> None:
+        self.shards.clear()
+
+
+def sum_statistics(parts: list[Arrays]) -> Arrays:
+    """Add up statistics, always in the same order."""
+    return {name: sum((part[name] for part in parts[1:]), parts[0][name]) for name in parts[0]}
+
+
+def expected_counts(
+    runner: Runner, zeros: Arrays, add: Callable[[Array, Array, Arrays], None], best_only: bool
+) -> tuple[Array, Arrays]:
+    """Run an E-step; return each sequence's total and the weighted statistics.
+
+    ``add(observed, posteriors, statistics)`` adds a tile to emission statistics that start as
+    ``zeros``. The result also holds ``starts``, ``moves`` and ``ends``.
+    """
+    collector = _Accumulate(runner, zeros, add)
+    totals, _ = runner.run(Task(best_only=best_only, backward=True, counting=True), collector)
+    shards = [collector.shards[shard] for shard in sorted(collector.shards)]
+    return totals, sum_statistics(shards or [collector.zeros])

@@ -1,0 +1,37 @@
+"""Working arrays that each thread reuses, as fresh pages cost more than filling them."""
+
+import math
+import threading
+from typing import Any
+
+import numpy as np
+
+from .._simd import LANES
+from .._typing import Array
+
+_CACHE_LINE = 64
+_MOST_KEPT = 2**23  # bytes a buffer, between calls
+
+
+class _Scratch(threading.local):
+    def __init__(self) -> None:
+        self.buffers: dict[str, Array] = {}
+
+
+_scratch = _Scratch()
+
+
+def lane_array(name: str, *shape: int, dtype: Any = np.float64) -> Array:
+    """Return an aligned, uninitialised ``(*shape, LANES)`` array, valid until ``name`` recurs."""
+    size = math.prod(shape) * LANES * 8
+    buffer = _scratch.buffers.get(name)
+    if buffer is None or len(buffer) < size:
+        raw = np.empty(size + size // 8 + _CACHE_LINE, np.uint8)
+        buffer = _scratch.buffers[name] = raw[-raw.ctypes.data % _CACHE_LINE :]
+    return np.ndarray((*shape, LANES), dtype, buffer)
+
+
+def release_large_arrays() -> None:
+    buffers = _scratch.buffers
+    for name in [name for name, buffer in buffers.items() if len(buffer) > _MOST_KEPT]:
+        del buffers[name]

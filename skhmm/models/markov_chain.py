@@ -1,0 +1,260 @@
+"""Markov chains, whose states are the symbols themselves."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from .._base import public
+from .._checks import (
+    ParameterError,
+    check_floats,
+    check_integer,
+    check_non_negative,
+    check_probabilities,
+    check_size,
+)
+from .._typing import Array, Arrays, Seed
+from ..emissions.base import log_of
+from ..inference.contexts import (
+    ROOT,
+    START,
+    ContextTree,
+    check_tree,
+    generate,
+    run_through,
+    tabulate,
+)
+from ..sequences.alphabet import FIRST_SYMBOL, UNKNOWN
+from ..sequences.packed import Sequences
+from ..training.corpus import Corpus, LocalCorpus
+from ..training.ngrams import Runs, count_runs, runs_of_matrix, smooth
+from .docstrings import fill_sections
+from .dynamics import DynamicsMixin
+from .fitted import check_possible
+from .results import SymbolForecast
+from .symbolic import SymbolModel
+
+HIGHEST_ORDER = 32
+
+
+@public
+@fill_sections
+class MarkovChain(DynamicsMixin, SymbolModel):
+    """A Markov chain of any order over observed symbols: an n-gram model.
+
+    Only the contexts that were seen are stored. Scoring sums over missing steps exactly;
+    fitting counts the runs of symbols between them.
+
+    Parameters
+    ----------
+    order : int, default=1
+        How many earlier symbols the next one depends on, from 0 to 32.
+    <alphabet>
+    transition_prior : float, default=0.01
+        A pseudo-count added to each start and move of a first-order chain, or to each symbol's
+        overall count at other orders.
+    interpolation : float, default=1.0
+        Above first order, how far each context leans on the one a symbol shorter: a pseudo-count
+        for each distinct symbol that followed it (Witten-Bell). With both at 0, the estimates
+        are relative frequencies.
+    random_state : int, RandomState or Generator, default=None
+        The default seed for sampling. Fitting is not random.
+
+    Attributes
+    ----------
+    <alphabet_attributes>
+    tree_ : dict of ndarray
+        The contexts, and their probabilities.
+    n_parameters_ : int
+        The free parameters that ``aic`` and ``bic`` count: ``n_symbols ** (order + 1) - 1``,
+        less any zeros given to ``from_parameters``.
+    n_steps_seen_ : float
+        The weighted number of training steps.
+
+    Examples
+    --------
+    >>> from skhmm import MarkovChain
+    >>> chain = MarkovChain(transition_prior=0).fit(["aaab", "abba"])
+    >>> chain.transmat_
+    array([[0.5, 0.5],
+           [0.5, 0.5]])
+    """
+
+    def __init__(
+        self,
+        order: int = 1,
+        *,
+        symbols: Any = None,
+        handle_unknown: str = "auto",
+        transition_prior: float = 0.01,
+        interpolation: float = 1.0,
+        random_state: Seed = None,
+    ) -> None:
+        self.order = order
+        self.symbols = symbols
+        self.handle_unknown = handle_unknown
+        self.transition_prior = transition_prior
+        self.interpolation = interpolation
+        self.random_state = random_state
+
+    @classmethod
+    def from_parameters(cls, *, startprob: Any, transmat: Any, **params: Any) -> Self:
+        """Build a first-order chain from known probabilities.
+
+        Parameters
+        ----------
+        startprob : array-like of shape (n_symbols,)
+            The probability of each first symbol.
+        transmat : array-like of shape (n_symbols, n_symbols)
+            The probability of the column's symbol after the row's.
+        **params : dict
+            Other constructor parameters. ``symbols`` defaults to 0, 1, 2 and so on.
+
+        Returns
+        -------
+        self
+            A chain that needs no ``fit``.
+        """
+        n_symbols = check_floats("startprob", startprob).size
+        start = check_probabilities("startprob", startprob, (n_symbols,))
+        transitions = check_probabilities("transmat", transmat, (n_symbols, n_symbols))
+        chain = cls(**params)
+        chain._declare(n_symbols)
+        if chain.order != 1:
+            raise ParameterError(f"from_parameters builds chains of order 1; got {chain.order}.")
+        chain._keep(runs_of_matrix(start, transitions), 0.0, 0.0)
+        chain.n_parameters_ = (
+            np.count_nonzero(start) + np.count_nonzero(transitions) - n_symbols - 1
+        )
+        return chain
+
+    def _check_params(self) -> None:
+        check_integer("order", self.order, low=0, high=HIGHEST_ORDER)
+        check_non_negative("transition_prior", self.transition_prior)
+        check_non_negative("interpolation", self.interpolation)
+        self._check_alphabet_params()
+
+    def _train(self, corpus: Corpus, continuing: bool) -> None:
+        if not isinstance(corpus, LocalCorpus):
+            raise TypeError("MarkovChain can't be fitted on a Dask bag. Pass bag.compute().")
+        codes, n_symbols = np.asarray(corpus.data.values)[:, 0], len(self.symbols_)
+        runs = count_runs(
+            codes, corpus.data.offsets, corpus.weights, self.order, FIRST_SYMBOL + n_symbols
+        )
+        self._keep(runs, self.transition_prior, corpus.n_steps)
+        self.n_parameters_ = n_symbols ** (int(self.order) + 1) - 1
+
+    def _keep(self, runs: Runs, prior: float, n_steps: float) -> None:
+        n_symbols = len(self.symbols_)
+        base = np.append(np.zeros(FIRST_SYMBOL), np.full(n_symbols, 1 / n_symbols))
+        self.tree_ = smooth(runs, self.order, prior, self.interpolation, base)._asdict()
+        self.n_steps_seen_ = n_steps
+
+    def _renumber_symbols(self, places: Array, probability: float) -> None:
+        # A chain is only ever widened by symbols that come last, and are impossible.
+        n_new = len(self.symbols_) - len(places)
+        self.tree_ = self.tree_ | {"base": np.pad(self.tree_["base"], (0, n_new))}
+
+    def _tree(self) -> ContextTree:
+        self._check_fitted()
+        tree = check_tree(self.tree_, len(self._alphabet()))
+        tree.base[UNKNOWN] = check_non_negative("unknown_prob_", self.unknown_prob_)
+        return tree
+
+    def _run(self, data: Sequences, horizon: int = 0) -> tuple[Array, Array]:
+        """Return each step's log-likelihood, and each sequence's coming symbols."""
+        tree, likelihoods = self._tree(), np.empty(len(data.values))
+        shape = (len(data), horizon, len(tree.base) - FIRST_SYMBOL)
+        check_size("The forecast", shape[0] * shape[1] * shape[2], "Shorten the horizon.")
+        coming = np.zeros(shape)
+        run_through(tree, np.asarray(data.values).ravel(), data.offsets, likelihoods, coming)
+        return log_of(likelihoods), coming
+
+    def _step_log_likelihoods(self, data: Sequences) -> Array:
+        return self._run(data)[0]
+
+    def _log_likelihoods(self, data: Sequences) -> Array:
+        return data.sum_by_sequence(self._step_log_likelihoods(data))
+
+    def _count_free_parameters(self) -> int:
+        return self.n_parameters_
+
+    def _rows_after(self, contexts: Array, name: str) -> Array:
+        if self.order != 1:
+            raise AttributeError(
+                f"Only a chain of order 1 has {name}; this has order {self.order}."
+            )
+        n_symbols = len(self._alphabet())
+        check_size(name, len(contexts) * n_symbols, "Use forecast.")
+        rows = np.empty((len(contexts), n_symbols))
+        tabulate(self._tree(), contexts, rows)
+        return rows
+
+    @property
+    def startprob_(self) -> Array:
+        """At first order, the probability of each first symbol."""
+        return self._rows_after(np.array([START]), "startprob_")[0]
+
+    @property
+    def transmat_(self) -> Array:
+        """At first order, the probability of the column's symbol after the row's."""
+        tree = self._tree()
+        contexts = np.full(len(tree.base), ROOT)
+        singles = np.arange(tree.first_child[ROOT], tree.first_child[ROOT + 1])
+        contexts[tree.code[singles]] = singles
+        return self._rows_after(contexts[FIRST_SYMBOL:], "transmat_")
+
+    def _chain_params(self) -> Arrays:
+        if self.order != 1:
+            raise ValueError(
+                f"This needs a chain of order 1, but order={self.order}. Use forecast."
+            )
+        return {"startprob": self.startprob_, "transmat": self.transmat_}
+
+    def forecast(self, X: Any, horizon: int = 1) -> SymbolForecast:
+        """Predict the symbols that follow each sequence.
+
+        Parameters
+        ----------
+        X : batch of sequences or one series
+            The steps so far.
+        horizon : int, default=1
+            How many steps to predict.
+
+        Returns
+        -------
+        SymbolForecast
+            A named tuple of ``state_proba`` and ``symbol_proba``, which here are equal. Each is
+            ``(n_sequences, horizon, n_symbols)``, or ``(horizon, n_symbols)`` for one series.
+        """
+        data = self._read_encoded(X)
+        log_likelihoods, coming = self._run(data, check_integer("horizon", horizon))
+        check_possible([data.sum_by_sequence(log_likelihoods)])
+        coming = coming[0] if data.form == "series" else coming
+        return SymbolForecast(coming, coming.copy())
+
+    def sample(
+        self, n_sequences: int = 1, n_steps: int = 100, random_state: Seed = None
+    ) -> tuple[Array, Array]:
+        """Generate sequences.
+
+        Parameters
+        ----------
+        n_sequences : int, default=1
+            How many sequences.
+        n_steps : int, default=100
+            The length of each.
+        random_state : int, RandomState or Generator, default=None
+            The seed. None uses the estimator's own.
+
+        Returns
+        -------
+        X : ndarray of shape (n_sequences, n_steps)
+            The symbols.
+        states : ndarray of shape (n_sequences, n_steps)
+            Their positions in ``symbols_``.
+        """
+        shape, rng = self._plan_sample(n_sequences, n_steps, random_state)
+        states = np.zeros(shape, np.int64)
+        generate(self._tree(), rng.random(shape), states)
+        return self._alphabet()[states], states

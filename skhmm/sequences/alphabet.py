@@ -1,0 +1,147 @@
+"""Symbols as integer codes."""
+
+from collections.abc import Iterable
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from .._jit import kernel, read_only
+from .._typing import Array
+from .mapped import blocks
+from .numbers import INFINITY_MESSAGE, is_missing
+from .packed import Sequences
+
+MISSING, UNKNOWN, FIRST_SYMBOL = range(3)
+"""Symbol m has the code ``FIRST_SYMBOL + m``."""
+MOST_FRACTIONAL_SYMBOLS = 1000
+
+_UNHASHABLE = (
+    "Each symbol in the X argument must be a string, a number or another hashable value, but: {}. "
+    "For a column whose cells are whole sequences, pass df['name'] and not df[['name']]."
+)
+
+
+def _plain(symbol: Any) -> Any:
+    """Spell equal symbols alike, so that 2, 2.0 and np.int8(2) give the same model."""
+    symbol = symbol.item() if isinstance(symbol, np.generic) else symbol
+    if isinstance(symbol, float) and np.isinf(symbol):
+        raise ValueError(INFINITY_MESSAGE)
+    return int(symbol) if isinstance(symbol, float) and symbol.is_integer() else symbol
+
+
+def symbol_array(symbols: Iterable[Any]) -> Array:
+    """Hold symbols in a numeric array if that changes none of them, and as objects if not."""
+    items = [_plain(symbol) for symbol in symbols]
+    if set(map(type, items)) <= {int, float} or set(map(type, items)) == {bool}:
+        array = np.array(items)
+        if array.tolist() == items:
+            return array
+    return np.fromiter(items, dtype=object, count=len(items))
+
+
+def sorted_symbols(symbols: Iterable[Any]) -> Array:
+    """Sort symbols; those that can't be compared go by the name of their type, then by repr."""
+    items = [_plain(symbol) for symbol in symbols]
+    try:
+        ordered = sorted(sorted(items, key=repr) if _has_sets(items) else items)
+    except TypeError:
+        ordered = sorted(items, key=lambda item: (type(item).__name__, repr(item)))
+    return symbol_array(ordered)
+
+
+def _has_sets(items: list) -> bool:
+    return frozenset in set(map(type, items))  # they compare without error, but only partly
+
+
+def check_one_channel(data: Sequences) -> None:
+    if data.n_channels != 1:
+        raise ValueError(
+            f"X has {data.n_channels} channels, but a symbol model takes one symbol a step. Put "
+            "VectorQuantizer before it, or use GaussianHMMEstimator."
+        )
+
+
+def _distinct(column: Array) -> Iterable[Any]:
+    if column.dtype.kind in "iu":
+        low, high = int(column.min()), int(column.max())
+        if high - low < 4 * len(column) and high < 2**63:
+            return (np.flatnonzero(np.bincount(column.astype(np.int64) - low)) + low).tolist()
+    return np.unique(column).tolist() if column.dtype.kind in "biuf" else column.tolist()
+
+
+def find_symbols(data: Sequences) -> set:
+    """Return the distinct symbols, refusing data that is plainly continuous."""
+    check_one_channel(data)
+    found: set = set()
+    n_fractional = 0
+    for _, block in blocks(data.values):
+        try:
+            fresh = {s for s in set(_distinct(block[:, 0])) - found if not is_missing(s)}
+        except TypeError as error:
+            raise TypeError(_UNHASHABLE.format(error)) from None
+        n_fractional += sum(isinstance(_plain(symbol), float) for symbol in fresh)
+        refuse_continuous(n_fractional)
+        found |= fresh
+    return set(map(chr, found)) if data.is_text else found
+
+
+def refuse_continuous(n_fractional: int) -> None:
+    if n_fractional > MOST_FRACTIONAL_SYMBOLS:
+        raise ValueError(
+            f"X looks continuous: it has over {MOST_FRACTIONAL_SYMBOLS:,} distinct non-integer "
+            "values. Use GaussianHMMEstimator, or make symbols with VectorQuantizer or "
+            "KBinsDiscretizer(encode='ordinal')."
+        )
+
+
+@kernel
+def _translate(values: Array, low: int, table: Array, codes: Array) -> None:
+    last = np.uint64(len(table) - 1)
+    for step in range(len(values)):
+        codes[step] = table[min(np.uint64(values[step]) - np.uint64(low), last)]
+
+
+class Encoder:
+    """Maps ``(steps, 1)`` values, or the code points of text, to ``(steps, 1)`` int32 codes."""
+
+    def __init__(self, symbols: Array, is_text: bool) -> None:
+        self.codes = {symbol: code for code, symbol in enumerate(symbols.tolist(), FIRST_SYMBOL)}
+        if is_text:
+            letters = (s for s in self.codes if isinstance(s, str) and len(s) == 1)
+            self.codes = {ord(letter): self.codes[letter] for letter in letters}
+
+    def __call__(self, values: Array) -> Array:
+        codes = np.empty(values.shape, np.int32)
+        is_integer = values.dtype.kind in "bi" or (values.dtype.kind == "u" and values.itemsize < 8)
+        table = self._integer_table(len(values)) if is_integer else None
+        for start, block in blocks(values):
+            column, out = block[:, 0], codes[start : start + len(block), 0]
+            if table is not None:
+                _translate(read_only(np.require(column, np.int64, "CA")), *table, out)
+            elif column.dtype.kind in "biuf":
+                distinct = np.unique(column)
+                out[:] = self._look_up(distinct.tolist())[np.searchsorted(distinct, column)]
+            else:
+                out[:] = self._look_up(column.tolist())
+        return codes
+
+    def _integer_table(self, n_steps: int) -> tuple[int, Array] | None:
+        """Return the lowest integer symbol and the codes from there on, ending in UNKNOWN."""
+        integers = [symbol for symbol in self.codes if isinstance(symbol, int)]
+        low, high = min(integers, default=0), max(integers, default=0)
+        if high - low > 8 * n_steps + 256 or max(-low, high) >= 2**62:
+            return None
+        table = np.full(high - low + 2, UNKNOWN, np.int32)
+        table[[symbol - low for symbol in integers]] = [self.codes[symbol] for symbol in integers]
+        return int(low), table
+
+    def _look_up(self, items: list) -> Array:
+        try:
+            codes = np.fromiter(map(self.codes.get, items, repeat(UNKNOWN)), np.int32, len(items))
+        except TypeError as error:
+            raise TypeError(_UNHASHABLE.format(error)) from None
+        for position in np.flatnonzero(codes == UNKNOWN).tolist():
+            if is_missing(_plain(items[position])):
+                codes[position] = MISSING
+        return codes

@@ -1,0 +1,87 @@
+"""Reading one label a step, and what the labels alone say about the chain."""
+
+from typing import Any
+
+import numpy as np
+
+from .._typing import Array
+from ..emissions.held import FREE
+from ..sequences.alphabet import FIRST_SYMBOL, MISSING, Encoder
+from ..sequences.packed import Sequences
+from ..sequences.reading import is_sequence, is_two_dimensional, read_sequences
+from ..sequences.steps import read_step_labels
+
+STRANGER = -2
+"""The state of a step whose label the tagger doesn't know."""
+
+
+def is_one_series(X: Any, y: Any) -> bool:
+    """Tell a table with one label a row from a batch with a sequence of labels a row."""
+    if y is None:
+        raise ValueError("HMMTagger requires y to be passed, but the target y is None.")
+    if is_two_dimensional(y):
+        return is_two_dimensional(X) and y.shape[1] == 1
+    if hasattr(y, "__array__"):
+        y = np.asarray(y)
+    if not is_sequence(y) or any(isinstance(row, list) or np.ndim(row) for row in _head(y)):
+        return False
+    if is_two_dimensional(X):
+        first = np.asarray(X[:1]).ravel().tolist()
+    elif isinstance(X, list | tuple) and X and all(isinstance(r, list | tuple) for r in X):
+        first = X[0]
+        if len(set(map(len, X))) > 1 or any(map(is_sequence, first)):
+            return False
+    else:
+        return hasattr(X, "__array__") and np.ndim(np.asarray(X)) == 2
+    is_spelled = all(isinstance(row, str) and len(row) == len(first) for row in y)
+    return not (is_spelled and len(first) > 1 and all(isinstance(step, str) for step in first))
+
+
+def _head(y: Any) -> list:
+    """The first entry that is not None."""
+    return next(([row] for row in y if row is not None), [])
+
+
+def read_labels(y: Any, data: Sequences) -> Sequences:
+    """Pack the labels, given that there is one for each step of the data."""
+    if data.form != "series":
+        return read_step_labels(y, data)
+    if not hasattr(y, "__array__") and not is_sequence(y):
+        raise ValueError(f"y must hold one label for each row of X; got {y!r:.40}.")
+    labels = read_sequences([y], "sequences", tuples_are_symbols=True)
+    if labels.values.shape != (data.n_samples, 1):
+        raise ValueError(
+            f"X is one series of {data.n_samples} steps, but y has the shape "
+            f"{labels.values.shape}. Give one label a step, with None where it isn't known."
+        )
+    return labels
+
+
+def encode_labels(labels: Sequences, classes: Array) -> Array:
+    """Return each step's state: its place in ``classes``, ``FREE`` or ``STRANGER``."""
+    codes = Encoder(classes, labels.is_text)(np.asarray(labels.values))[:, 0]
+    others = np.where(codes == MISSING, FREE, STRANGER)
+    return np.where(codes >= FIRST_SYMBOL, codes - FIRST_SYMBOL, others)
+
+
+def seen_transitions(states: Array, data: Sequences, n_states: int) -> dict[str, Any]:
+    """Return HMM parameters that allow only the starts, moves and ends that the labels show."""
+    outside = n_states
+    path = np.append(np.insert(states, data.offsets[:-1][data.lengths > 0], outside), outside)
+    before, after = path[:-1], path[1:]
+    is_pair = (before != FREE) & (after != FREE)
+    seen = np.zeros((n_states + 1, n_states + 1))
+    seen[before[is_pair], after[is_pair]] = 1.0
+    starts, rows = seen[outside, :outside], seen[:outside]
+    is_series = data.form == "series"
+    if is_series or not starts.any():
+        starts[:] = 1.0
+    if is_series or not rows[:, outside].any():
+        rows[:, outside] = not is_series
+    stuck = np.flatnonzero(~rows.any(axis=1))
+    rows[stuck, stuck] = 1.0
+    return {
+        "startprob_init": starts / starts.sum(),
+        "transmat_init": (rows / rows.sum(axis=1, keepdims=True))[:, :outside],
+        "model_end": not is_series,
+    }

@@ -1,0 +1,83 @@
+"""Emission scores that the tagger computes itself, in place of its HMM's own."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils import _safe_indexing
+
+from .._typing import Array, Arrays
+from ..emissions.base import normalise_rows
+from ..emissions.categorical import table_scorer
+from ..inference.runner import Scorer
+from ..sequences.alphabet import FIRST_SYMBOL, Encoder, find_symbols, symbol_array
+from ..sequences.numbers import find_missing
+from ..sequences.packed import Sequences
+from ..sequences.steps import plain_values, step_table
+from .backoff import guess_tags
+
+LEAST_POSTERIOR = 1e-6
+"""Trees give exact zeros, and one wrong zero must not make a whole sequence impossible."""
+
+
+class Ready(NamedTuple):
+    """Stands in for an emission family whose scorer needs no parameters."""
+
+    ready: Scorer
+    width: int
+    emits_on_arcs: bool = False
+
+    def scorer(self, params: Arrays) -> Scorer:
+        return self.ready
+
+
+def word_scores(
+    hmm: Any, backoff: dict[str, Any], weight: float, data: Sequences
+) -> tuple[Ready, Sequences]:
+    """Score each distinct word as if ``weight`` more counts of it had gone to its guessed tags."""
+    if data.is_text or hmm._refuses_unknown:
+        hmm._encode(data, warn=False)  # for its refusals
+    words = symbol_array(find_symbols(data))
+    codes = Encoder(words, data.is_text)(np.asarray(data.values))
+    known = Encoder(hmm._alphabet(), is_text=False)(words[:, np.newaxis])[:, 0] - FIRST_SYMBOL
+    emissions = hmm._model()[1]["emissionprob"]
+    tag_counts = hmm.statistics_["emitted"].sum(axis=0) + hmm.emission_prior * emissions.shape[1]
+    guesses = guess_tags(backoff, words.tolist(), known)
+    scores = (emissions.T[known] * (known >= 0)[:, np.newaxis]).reshape(guesses.shape)
+    scores += weight * guesses / np.maximum(tag_counts, 1e-12)
+    table = np.ones((FIRST_SYMBOL + len(words), len(emissions)))
+    table[FIRST_SYMBOL:] = normalise_rows(scores, table[FIRST_SYMBOL:])
+    return Ready(table_scorer(table), len(emissions)), data.with_values(codes)
+
+
+def observed_steps(data: Sequences) -> Array:
+    """Return a mask of the steps that are not wholly missing."""
+    return ~find_missing(plain_values(data)).all(axis=1)
+
+
+def take_steps(X: Any, data: Sequences, is_chosen: Array) -> Any:
+    """Return some steps as a table for a classifier."""
+    table = step_table(X, data)
+    return table if is_chosen.all() else _safe_indexing(table, np.flatnonzero(is_chosen))
+
+
+def classifier_posteriors(classifier: Any, classes: Array, X: Any, data: Sequences) -> Array:
+    """Return ``(steps, classes)`` posteriors, with NaN for missing steps."""
+    is_observed = observed_steps(data)
+    posteriors = np.full((len(is_observed), len(classes)), np.nan)
+    if is_observed.any():
+        columns = Encoder(classes, is_text=False)(np.asarray(classifier.classes_)[:, np.newaxis])
+        posteriors[is_observed] = 0.0
+        posteriors[np.ix_(is_observed, columns[:, 0] - FIRST_SYMBOL)] = classifier.predict_proba(
+            take_steps(X, data, is_observed)
+        )
+    return posteriors
+
+
+def hybrid_scores(posteriors: Array, priors: Array, data: Sequences) -> tuple[Ready, Sequences]:
+    """By Bayes' rule, a posterior over its prior is the likelihood, up to a factor a step."""
+    ratios = np.maximum(posteriors, LEAST_POSTERIOR) / np.where(priors > 0, priors, 1.0)
+
+    def copy_logs(observed: Array, out: Array) -> None:
+        np.copyto(out, np.where(observed == observed, observed, 0.0))
+
+    return Ready(Scorer(copy_logs), len(priors)), data.with_values(np.log(ratios))

@@ -1,0 +1,348 @@
+"""Tagging each step of a sequence with the user's own labels."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from .._base import Saveable, all_or_nothing, forget_fit, public
+from .._checks import (
+    ParameterError,
+    check_flag,
+    check_floats,
+    check_non_negative,
+    check_option,
+    check_running_options,
+    check_weights,
+    make_generator,
+)
+from .._typing import Array, Seed
+from ..emissions.held import FREE, hold
+from ..inference import queries
+from ..inference.runner import Runner
+from ..models.base import SequenceModel, drop_weightless, warn_unless_converged
+from ..models.choice import check_nested_params, default_model
+from ..models.fitted import check_possible
+from ..models.hmm import MOST_STATES, BaseHMM
+from ..models.multinomial import MultinomialHMMEstimator
+from ..sequences.alphabet import FIRST_SYMBOL, find_symbols, sorted_symbols, symbol_array
+from ..sequences.features import read_input
+from ..sequences.packed import Sequences, spell_out
+from ..sequences.reading import Reading, read_sequences
+from ..training.corpus import LocalCorpus, make_runner
+from .backoff import learn_backoff
+from .labels import encode_labels, is_one_series, read_labels, seen_transitions
+from .scores import classifier_posteriors, hybrid_scores, observed_steps, take_steps, word_scores
+
+_WORD_PRIOR = 1e-4  # the back-off smooths words; a flat prior over a vocabulary would drown it
+
+
+@public
+class HMMTagger(Saveable, BaseEstimator):
+    """Labels each step of a sequence, by an HMM with one state a label.
+
+    The start, transition, end and emission probabilities are smoothed counts. Where some labels
+    are None, EM fills them in while the others are held.
+
+    Parameters
+    ----------
+    estimator : skhmm HMM or scikit-learn classifier, default=None
+        The emission model. An HMM's ``n_states`` is set to the number of labels, and its priors
+        do the smoothing. A classifier with ``predict_proba`` makes a hybrid model, whose
+        emission scores are its posteriors divided by the labels' frequencies. None picks
+        Gaussian for fractional or multi-channel data and Multinomial otherwise, with
+        ``model_end=True`` unless X is one series.
+    method : {"viterbi", "posterior"}, default="viterbi"
+        Whether to predict the best whole path, or the best label at each step.
+    backoff : float, default=1.0
+        For symbols: how many counts each word gets on top of its own, shared among the tags by
+        its shape, its ending and its other cases. 0 tags with the HMM alone.
+    forbid_unseen_transitions : bool, default=False
+        Whether to allow only the starts, moves and ends that the labels show, so that the
+        Viterbi output of a scheme such as B/M/E/S is always well formed.
+    n_jobs : int, default=None
+        When set, the HMM's number of threads.
+    random_state : int, RandomState or Generator, default=None
+        When set, seeds the estimator in place of its own ``random_state``.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted. State k of the HMM is ``classes_[k]``.
+    estimator_ : HMM or classifier
+        The fitted estimator. An HMM can sample and forecast.
+    hmm_ : HMM
+        The same as ``estimator_``, but in a hybrid model the HMM that holds the transitions.
+    class_prior_ : ndarray of shape (n_classes,)
+        The labels' frequencies.
+
+    Examples
+    --------
+    >>> from skhmm import HMMTagger
+    >>> X = [["the", "dog", "barks"], ["a", "cat", "sleeps"], ["dogs", "bark"]]
+    >>> y = [["DET", "NOUN", "VERB"], ["DET", "NOUN", "VERB"], ["NOUN", "VERB"]]
+    >>> HMMTagger().fit(X, y).predict([["the", "bird", "sings"]])[0].tolist()
+    ['DET', 'NOUN', 'VERB']
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        method: str = "viterbi",
+        backoff: float = 1.0,
+        forbid_unseen_transitions: bool = False,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.estimator = estimator
+        self.method = method
+        self.backoff = backoff
+        self.forbid_unseen_transitions = forbid_unseen_transitions
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.three_d_array = True
+        tags.target_tags.required = True
+        return tags
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, nested ones included.
+
+        Parameters
+        ----------
+        **params : dict
+            New values, by name.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
+        check_nested_params(self, params)
+        return super().set_params(**params)
+
+    def _check_params(self) -> None:
+        check_option("method", self.method, ("viterbi", "posterior"))
+        check_non_negative("backoff", self.backoff)
+        check_flag("forbid_unseen_transitions", self.forbid_unseen_transitions)
+        check_running_options(self.n_jobs, 0)
+        estimator = self.estimator
+        is_classifier = hasattr(estimator, "predict_proba") and not isinstance(estimator, type)
+        if not (estimator is None or is_classifier):
+            raise ParameterError(
+                "estimator must be an skhmm HMM, or a classifier with predict_proba; got "
+                f"{estimator!r:.60}."
+            )
+
+    def _choose_reading(self, X: Any, y: Any) -> Reading:
+        if is_one_series(X, y):
+            return "steps"
+        has_channels = read_sequences(X, "sequences", self._takes_symbols()).n_channels > 1
+        return "steps" if has_channels else "symbols"
+
+    def _takes_symbols(self) -> bool:
+        return isinstance(self.estimator, SequenceModel) and self.estimator._is_symbolic
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from sequences whose states are known, wholly or in part.
+
+        Parameters
+        ----------
+        X : batch of sequences, or one series as a table
+            The training data.
+        y : a sequence of labels for each sequence, or array-like of shape (steps,)
+            One label a step. None marks an unlabelled step, or a whole unlabelled sequence.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each sequence counts.
+
+        Returns
+        -------
+        self
+            The fitted tagger.
+        """
+        self._check_params()
+        forget_fit(self)
+        self._rows = self._choose_reading(X, y)
+        data = read_input(self, X, self._rows, reset=True, tuples_are_symbols=self._takes_symbols())
+        labels = read_labels(y, data)
+        kept, weights, numbers = drop_weightless(data, sample_weight)
+        self.classes_ = sorted_symbols(_find_labels(labels.take(numbers)))
+        steps = spell_out(data.offsets[numbers], kept.lengths)
+        states = encode_labels(labels, self.classes_)[steps]
+        step_weights = np.repeat(weights, kept.lengths) * (states != FREE)
+        counts = np.bincount(states.clip(0), step_weights, len(self.classes_))
+        self.class_prior_ = counts / counts.sum()
+
+        if self.estimator is None or isinstance(self.estimator, BaseHMM):
+            self.estimator_ = self.hmm_ = self._seeded(self.estimator or _default_hmm(kept))
+        else:
+            self.estimator_ = self._seeded(self.estimator)
+            all_weights, all_states = np.zeros(len(data.values)), np.zeros(len(data.values), int)
+            all_weights[steps], all_states[steps] = step_weights, states
+            self._fit_classifier(X, data, all_states, all_weights, sample_weight is not None)
+            # The classifier's guesses stand in for the observations while the chain is learned.
+            posteriors = classifier_posteriors(self.estimator_, self.classes_, X, data)[steps]
+            guesses = np.where(np.isnan(posteriors[:, 0]), np.nan, posteriors.argmax(axis=1))
+            kept = kept.with_values(guesses[:, np.newaxis])
+            self.hmm_ = MultinomialHMMEstimator(model_end=kept.form != "series")
+        self._fit_hmm(kept, states, weights, numbers)
+        warn_unless_converged([self.hmm_])
+        return self
+
+    def _seeded(self, estimator: Any) -> Any:
+        estimator = clone(estimator)
+        if self.random_state is not None:
+            seed = int(make_generator(self.random_state).integers(2**31))
+            names = [name for name in estimator.get_params() if name.endswith("random_state")]
+            estimator.set_params(**dict.fromkeys(names, seed))
+        return estimator
+
+    def _fit_classifier(
+        self, X: Any, data: Sequences, states: Array, weights: Array, is_weighted: bool
+    ) -> None:
+        is_used = (weights > 0) & observed_steps(data)
+        options = {}
+        if is_weighted:
+            if not has_fit_parameter(self.estimator_, "sample_weight"):
+                raise ValueError(f"{type(self.estimator_).__name__} doesn't take sample_weight.")
+            options["sample_weight"] = weights[is_used]
+        self.estimator_.fit(take_steps(X, data, is_used), self.classes_[states[is_used]], **options)
+
+    def _fit_hmm(self, data: Sequences, states: Array, weights: Array, numbers: Array) -> None:
+        hmm, n_states = self.hmm_, len(self.classes_)
+        hmm.n_states = n_states
+        if self.n_jobs is not None:
+            hmm.n_jobs = self.n_jobs
+        if self.forbid_unseen_transitions:
+            if hmm.startprob_init is not None or hmm.transmat_init is not None:
+                raise ParameterError(
+                    "forbid_unseen_transitions=True sets the estimator's startprob_init and "
+                    "transmat_init, so both must be None."
+                )
+            hmm.set_params(**seen_transitions(states, data, n_states))
+        hmm._check_params()
+        if data.form == "series":
+            hmm._check_series(is_fitting=True)
+        hmm._adopt([hmm._survey(data, weights)], continuing=False)
+        encoded = hmm._encode(data)
+        hmm._train(LocalCorpus(hold(encoded, states), weights, numbers, is_held=True), False)
+        if data.form == "series" and hmm.transition_prior and "startprob" not in hmm.fixed:
+            # One start says nothing of where the next series will begin.
+            possible = self.class_prior_ * (hmm.startprob_ > 0)
+            hmm.startprob_ = possible / possible.sum()
+        if hmm is self.estimator_ and isinstance(hmm, MultinomialHMMEstimator):
+            counts = np.zeros((FIRST_SYMBOL + len(hmm.symbols_), n_states + 1))
+            cells = (np.asarray(encoded.values)[:, 0], states)  # FREE is the spare last column
+            np.add.at(counts, cells, np.repeat(weights, data.lengths))
+            self.backoff_ = learn_backoff(hmm.symbols_.tolist(), counts[FIRST_SYMBOL:, :-1])
+
+    def _runner(self, X: Any) -> tuple[Runner, Sequences]:
+        check_is_fitted(self)
+        self._check_params()
+        hmm, n_states = self.hmm_, np.size(self.classes_)
+        is_symbolic = hmm is self.estimator_ and hmm._is_symbolic
+        data = read_input(self, X, self._rows, reset=False, tuples_are_symbols=is_symbolic)
+        if data.form == "series":
+            hmm._check_series(is_fitting=False)
+        chain = hmm._chain_params()
+        if np.shape(self.classes_) != chain["startprob"].shape:
+            raise ValueError("classes_ must have one label for each state of hmm_.")
+        if hmm is not self.estimator_:
+            posteriors = classifier_posteriors(self.estimator_, self.classes_, X, data)
+            priors = check_floats("class_prior_", self.class_prior_, (n_states,))
+            family, encoded = hybrid_scores(posteriors, priors, data)
+        elif self.backoff and hasattr(self, "backoff_"):
+            family, encoded = word_scores(hmm, self.backoff_, self.backoff, data)
+        else:
+            return hmm._runner(hmm._encode(data)), data
+        return make_runner(family, chain, encoded, hmm.n_jobs), data
+
+    def _predict_states(self, X: Any) -> tuple[Array, Sequences]:
+        runner, data = self._runner(X)
+        if self.method == "viterbi":
+            return check_possible(queries.best_paths(runner))[1], data
+        return check_possible(queries.smoothed(runner))[1].argmax(axis=1), data
+
+    def predict(self, X: Any) -> Array:
+        """Label each step.
+
+        Parameters
+        ----------
+        X : batch of sequences, or one series as a table
+            The data.
+
+        Returns
+        -------
+        ndarray
+            Labels: ``(steps,)`` for one series, ``(n, steps)`` for a rectangular array, and
+            otherwise a 1-D object array with an array of labels for each sequence.
+        """
+        states, data = self._predict_states(X)
+        return data.shape_like_input(np.asarray(self.classes_)[states])
+
+    def predict_proba(self, X: Any) -> Array:
+        """Compute the probability of each label at each step, given the whole sequence.
+
+        Parameters
+        ----------
+        X : batch of sequences, or one series as a table
+            The data.
+
+        Returns
+        -------
+        ndarray
+            Shaped as ``predict`` returns, with a last axis in the order of ``classes_``.
+        """
+        runner, data = self._runner(X)
+        return data.shape_like_input(check_possible(queries.smoothed(runner))[1])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Compute the share of labelled steps that are tagged right.
+
+        Parameters
+        ----------
+        X : batch of sequences, or one series as a table
+            The data.
+        y : as in ``fit``
+            The true labels. Steps marked None are left out.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each sequence, or each step of one series, counts.
+
+        Returns
+        -------
+        float
+            The accuracy a step.
+        """
+        predicted, data = self._predict_states(X)
+        states = encode_labels(read_labels(y, data), symbol_array(self.classes_))
+        weights = check_weights(sample_weight, data.n_samples)
+        if data.form != "series":
+            weights = np.repeat(weights, data.lengths)
+        weights = weights * (states != FREE)
+        if not weights.any():
+            raise ValueError("y has no label to score against.")
+        return float(np.average(predicted == states, weights=weights))
+
+
+def _find_labels(labels: Sequences) -> set:
+    values = np.asarray(labels.values)
+    if values.dtype.kind == "f" and (np.floor(values) < values).any():
+        raise ValueError("Unknown label type: y is continuous. Give one discrete label a step.")
+    found = find_symbols(labels)
+    if not 0 < len(found) <= MOST_STATES:
+        raise ValueError(
+            f"y must have from 1 to {MOST_STATES:,} distinct labels; got {len(found):,}. To learn "
+            "with no labels, use the HMM estimator itself."
+        )
+    return found
+
+
+def _default_hmm(data: Sequences) -> BaseHMM:
+    hmm = default_model(data).set_params(model_end=data.form != "series")
+    return hmm.set_params(emission_prior=_WORD_PRIOR) if hmm._is_symbolic else hmm

@@ -1,0 +1,1 @@
+"""Learning an HMM's parameters from encoded sequences, for any emission family."""

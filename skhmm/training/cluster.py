@@ -1,0 +1,86 @@
+"""Sequences that stay on the workers of a Dask cluster. Dask is imported only for a bag."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._typing import Arrays
+from ..emissions.base import Emission
+from ..inference.queries import sum_statistics
+from ..sequences.packed import as_batch
+from .corpus import LocalCorpus, Pool
+
+
+def is_bag(X: Any) -> bool:
+    """Tell whether X is a ``dask.bag.Bag``. Whoever holds one has imported its module."""
+    return isinstance(X, getattr(sys.modules.get("dask.bag"), "Bag", ()))
+
+
+def _batch_or_none(partition: Any) -> Any:
+    batch = as_batch(partition)
+    return batch if len(batch) else None
+
+
+def _unless_empty(function: Callable[[Any], Any], part: Any) -> Any:
+    return None if part is None else function(part)
+
+
+class Partitions:
+    """Lazy values on the workers, one for each partition of a bag."""
+
+    def __init__(self, parts: list[Any]) -> None:
+        self.parts = parts
+
+    @classmethod
+    def of_bag(cls, bag: Any) -> "Partitions":
+        import dask
+
+        return cls([dask.delayed(_batch_or_none)(part) for part in bag.to_delayed()])
+
+    def then(self, function: Callable[[Any], Any]) -> "Partitions":
+        import dask
+
+        return Partitions([dask.delayed(_unless_empty)(function, part) for part in self.parts])
+
+    def keep(self) -> "Partitions":
+        """Compute the values now, and leave them in the workers' memory."""
+        import dask
+
+        return Partitions(list(dask.persist(*self.parts)))
+
+    def collect(self, function: Callable[[Any], Any]) -> list[Any]:
+        """Apply a function to each value where it is, and fetch the results in order."""
+        import dask
+
+        results = [r for r in dask.compute(*self.then(function).parts) if r is not None]
+        if not results:
+            raise ValueError("The bag has 0 samples; at least 1 sequence is required.")
+        return results
+
+
+class ClusterCorpus:
+    """A ``LocalCorpus`` on each partition. A pass sends parameters and fetches statistics."""
+
+    is_held = False
+
+    def __init__(self, corpora: Partitions) -> None:
+        self.corpora = corpora.keep()
+        sizes = self.corpora.collect(lambda part: (part.n_steps, part.n_sequences))
+        self.n_steps, self.n_sequences = map(float, np.sum(sizes, axis=0))
+
+    def pool(self, width: int) -> Pool:
+        n_steps = self.n_steps
+        return Pool.join(
+            self.corpora.collect(lambda part: part.pool(width, part.n_steps / n_steps))
+        )
+
+    def expect(
+        self, family: Emission, params: Arrays, best_only: bool, n_jobs: int | None
+    ) -> tuple[float, Arrays]:
+        def expect_part(part: LocalCorpus) -> tuple[float, Arrays]:
+            return part.expect(family, params, best_only, 1)
+
+        log_likelihoods, statistics = zip(*self.corpora.collect(expect_part), strict=True)
+        return sum(log_likelihoods), sum_statistics(list(statistics))
