@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 from ._checks import check_integer
 from ._typing import Array
 from .models.base import SequenceModel
-from .models.hmm import BaseHMM
 from .models.markov_chain import MarkovChain
 from .selection.profiles import profile_feature
 from .sequences.alphabet import FIRST_SYMBOL, Encoder, find_symbols, sorted_symbols
@@ -224,7 +223,8 @@ def plot_emissions(
     """
     check_integer("max_columns", max_columns)
     hmm, rows = _model_and_names(model, labels)
-    if not isinstance(hmm, BaseHMM) or getattr(model, "estimator_", hmm) is not hmm:
+    is_hybrid = isinstance(model, HMMTagger) and model.estimator_ is not hmm
+    if is_hybrid or isinstance(hmm, MarkovChain):
         raise ValueError(
             "A Markov chain or a hybrid tagger has no emissions. Use plot_transitions."
         )
@@ -445,13 +445,12 @@ def _read_times(times: Any, n_steps: int) -> tuple[Array, bool]:
             f"times must be dates or numbers; got {array[:2].tolist()}. Parse text first, as with "
             "pandas.to_datetime."
         )
-    places = np.asarray(dates.date2num(array) if is_dated else array, float)
-    if not np.isfinite(places).all() or (np.diff(places) < 0).any():
+    if (array != array).any() or (array[1:] < array[:-1]).any():
         raise ValueError(
             "The times, or the index, must rise and have none missing. Sort the data oldest "
             "first, or pass times=."
         )
-    return places, is_dated
+    return np.asarray_chkfinite(dates.date2num(array) if is_dated else array, float), is_dated
 
 
 def _read_one(name: str, sequence: Any) -> Sequences:
@@ -459,10 +458,14 @@ def _read_one(name: str, sequence: Any) -> Sequences:
         raise TypeError(f"{name} must be a list or an array; got {type(sequence).__name__}.")
     if not len(sequence):
         raise ValueError(f"{name} is empty.")
+    first = None if hasattr(sequence, "columns") else next(iter(sequence))
     is_ragged = getattr(sequence, "dtype", None) == np.dtype(object) and np.ndim(sequence) == 1
-    if len(getattr(sequence, "shape", ())) > 2 or (is_ragged and is_sequence(next(iter(sequence)))):
+    if is_sequence(first) and (is_ragged or np.ndim(np.asarray(first, object)) > 1):
         raise ValueError(f"{name} is a batch. Pass one sequence of it, such as {name}[0].")
-    return read_sequences(as_batch([sequence]), "sequences")
+    try:
+        return read_sequences(as_batch([sequence]), "sequences")
+    except ValueError as error:
+        raise ValueError(f"{name} must be one sequence, (steps,) or (steps, channels).") from error
 
 
 def _read_numbers(name: str, sequence: Any) -> Array:
