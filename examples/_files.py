@@ -4,6 +4,7 @@ import csv
 import fileinput
 import math
 import sys
+import unicodedata
 import zlib
 from contextlib import contextmanager
 from datetime import datetime
@@ -26,14 +27,15 @@ def explained(path):
         sys.exit(f"{path}: this is not UTF-8 text. Save it as UTF-8.")
     except OSError as error:
         sys.exit(f"{error.filename or path}: {error.strerror or error}")
-    except (ValueError, EOFError, csv.Error, zlib.error, BadZipFile) as error:
+    except (ValueError, TypeError, EOFError, csv.Error, zlib.error, BadZipFile) as error:
         sys.exit(f"{path}: {error}")
 
 
 def read_lines(path):
     """Read UTF-8 text, which may be compressed as .gz or .bz2."""
     with fileinput.hook_compressed(path, "r", encoding="utf-8-sig") as file:
-        return list(file)
+        # An accented letter can be one code point or two; make it always the same symbol.
+        return [unicodedata.normalize("NFC", line) for line in file]
 
 
 class Table:
@@ -143,6 +145,8 @@ def read_tagged(path):
         raise ValueError("the file has no tagged token.")
     if all(sentence[0] == "1" for sentence in tokens):
         raise ValueError("the first column numbers the tokens. Keep only the token and its tag.")
+    if len(set().union(*tags)) > len(set().union(*tokens)):
+        raise ValueError("there are more kinds of tag than of token. Put the tokens first.")
     if max(map(len, tokens)) == 1:
         raise ValueError("every sentence has one token. Leave blank lines only between sentences.")
     return tokens, tags

@@ -5,7 +5,6 @@ file, a tiny model-labelled sample is used.
 """
 
 import argparse
-import unicodedata
 from itertools import combinations
 
 import numpy as np
@@ -21,9 +20,7 @@ parser.add_argument("--text", default="the garden is very quiet", help="a text t
 args = parser.parse_args()
 
 with explained(args.file):
-    texts, y = read_labelled_sequences(args.file)
-    # An accented letter can be one code point or two; make it always the same symbol.
-    query, *X = (unicodedata.normalize("NFC", text) for text in [args.text, *texts])
+    X, y = read_labelled_sequences(args.file)
     classifier = HMMClassifier(MarkovChain(order=3))
     predicted = cross_val_predict(
         classifier, X, y, cv=StratifiedKFold(shuffle=True, random_state=0)
@@ -32,7 +29,7 @@ classifier.fit(X, y)
 languages, models = classifier.classes_, classifier.estimators_
 print(f"{len(X)} texts in {len(languages)} languages")
 print(f"Cross-validated accuracy: {accuracy_score(y, predicted):.1%}")
-print(f"{args.text!r} is {classifier.predict([query])[0]}")
+print(f"{args.text!r} is {classifier.predict([args.text])[0]}")
 
 confusion = confusion_matrix(y, predicted, labels=languages)
 options = {"n_sequences": 1000, "n_steps": int(np.median(list(map(len, X)))), "random_state": 0}

@@ -52,7 +52,7 @@ parser.add_argument("file", nargs="?")
 parser.add_argument("--signal", default="signal", help="the column of readings (default: signal)")
 parser.add_argument("--time", help="the column of numbers or dates that orders the rows")
 parser.add_argument("--date-format", help="such as '%%d/%%m/%%Y %%H:%%M' (default: ISO)")
-parser.add_argument("--delimiter", default=",", choices=",;|\t", metavar="CHARACTER")
+parser.add_argument("--delimiter", default=",", choices=list(",;|\t"), metavar="CHARACTER")
 args = parser.parse_args()
 
 with explained(args.file):

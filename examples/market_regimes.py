@@ -50,7 +50,7 @@ parser.add_argument("file", nargs="?")
 parser.add_argument("--date", default="date", help="the column of dates (default: date)")
 parser.add_argument("--close", default="close", help="the column of prices (default: close)")
 parser.add_argument("--date-format", help="such as %%d/%%m/%%Y (default: ISO, 2024-01-31)")
-parser.add_argument("--delimiter", default=",", choices=",;|\t", metavar="CHARACTER")
+parser.add_argument("--delimiter", default=",", choices=list(",;|\t"), metavar="CHARACTER")
 args = parser.parse_args()
 
 with explained(args.file):

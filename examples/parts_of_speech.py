@@ -23,6 +23,7 @@ X, y, X_test, y_test = read_train_and_test(args.train, args.test)
 with explained(args.train):
     tagger = HMMTagger().fit(X, y)
 print(f"Trained on {len(X)} sentences, {sum(map(len, X))} words, {len(tagger.classes_)} tags")
+print("Tags:", *tagger.classes_)
 print(f"Held-out accuracy: {tagger.score(X_test, y_test):.1%} of {sum(map(len, X_test))} words")
 
 words = args.text.split()

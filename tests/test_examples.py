@@ -1,0 +1,274 @@
+"""Every example runs and prints the right thing, on its own data and on a user's file."""
+
+import gzip
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Run an example in an empty folder, and return what it prints."""
+    monkeypatch.syspath_prepend(EXAMPLES)
+    monkeypatch.chdir(tmp_path)
+
+    def run_example(name, *arguments):
+        script = str(EXAMPLES / f"{name}.py")
+        monkeypatch.setattr(sys, "argv", [script, *map(str, arguments)])
+        runpy.run_path(script, run_name="__main__")
+        return capsys.readouterr().out
+
+    return run_example
+
+
+def write(text, name="input.txt"):
+    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return name
+
+
+def as_windows_saves(text):
+    return "\ufeff" + text.replace("\n", "\r\n") + "\r\n"
+
+
+def number(label, output):
+    return float(re.search(label + r":? ([-+]?\d+(\.\d+)?)", output)[1])
+
+
+def test_every_example_is_tested_and_listed():
+    page = (EXAMPLES.parent / "docs" / "examples.rst").read_text(encoding="utf-8")
+    for script in EXAMPLES.glob("[!_]*.py"):
+        assert f"test_{script.stem}" in globals()
+        assert f"``{script.name}``" in page
+
+
+def test_examples_need_no_optional_package():
+    for script in EXAMPLES.glob("*.py"):
+        imported = re.findall(r"^ *(?:from (\w+).* import|import (\w+))", script.read_text(), re.M)
+        packages = set(map("".join, imported)) - sys.stdlib_module_names
+        assert packages <= {"_files", "joblib", "numpy", "skhmm", "sklearn"}, script.name
+
+
+def test_digits(run):
+    output = run("digits")
+    assert number("Held-out accuracy", output) > 88
+    read, true = (np.array(row.split()) for row in re.findall(r"\[([\d ]+)\]", output))
+    assert np.mean(read == true) > 0.8
+    assert not list(Path().iterdir())
+
+
+def test_market_regimes(run):
+    output = run("market_regimes")
+    assert number("calm.*volatility", output) == pytest.approx(0.7, abs=0.05)
+    assert number("turbulent:.*volatility", output) == pytest.approx(2.0, abs=0.2)
+    assert 0.65 < number("The trading day after.*volatility", output) < 2.2
+
+
+def test_market_regimes_on_a_file(run):
+    days = np.datetime64("2024-01-01") + np.arange(121)
+    returns = np.random.default_rng(0).normal(0, 0.002, 121)
+    returns[81:] *= 25
+    returns[81] = -0.08  # so that the turbulence starts on a known day
+    pairs = list(zip(days.tolist(), 100 * np.exp(returns.cumsum()), strict=True))
+    rows = [f"{day},{price}\n" for day, price in pairs]
+    output = run("market_regimes", write("date,close\n" + "".join(rows)))
+    assert f"{days[81]} to {days[-1]}  turbulent" in output
+    assert number("turbulent with probability", output) > 0.9
+
+    newest_first = as_windows_saves("Date,Close\n2024-12-25,\n" + "".join(rows[::-1]))
+    assert run("market_regimes", write(gzip.compress(newest_first.encode()), "a.gz")) == output
+    european = "Tag;Kurs\n" + "".join(f"{day:%d.%m.%Y};{price}\n" for day, price in pairs)
+    options = ["--date=Tag", "--close=Kurs", "--date-format=%d.%m.%Y", "--delimiter=;"]
+    assert run("market_regimes", write(european), *options) == output
+
+
+def test_machine_fault(run):
+    output = run("machine_fault")
+    assert number("faulty", output) == pytest.approx(11.5, abs=0.2)
+    assert number("Filter accuracy", output) > number("Threshold accuracy", output) + 10
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_machine_fault_on_a_file(run, direction):
+    signal = np.random.default_rng(0).normal(50, 1, 200)
+    signal[np.r_[30:50, 150:170]] -= 10
+    signal[160] = np.nan
+    rows = [f"{time},{value}\n".replace("nan", "") for time, value in enumerate(signal)]
+    output = run("machine_fault", write("time,signal\n" + "".join(rows[::direction])))
+    assert re.findall(r"(\d+): alarm (\w+)", output) == [("151", "raised"), ("171", "cleared")]
+
+
+def test_spoken_words(run):
+    output = run("spoken_words")
+    assert number("n_states=1, diag", output) < 35  # the words differ in order alone
+    assert number("Held-out accuracy of the best", output) > 95
+
+
+def test_spoken_words_on_a_file(run):
+    y, lengths = np.arange(30) % 2, 10 + np.arange(30) % 7
+    X = np.random.default_rng(0).normal(size=(lengths.sum(), 2)) + 5 * y.repeat(lengths)[:, None]
+    y[-1] = 0  # one of the five held-out labels is wrong
+    np.savez("words.npz", X=X, lengths=lengths, y=y, is_test=np.arange(30) >= 25)
+    assert "80.0% of 5 recordings" in run("spoken_words", "words.npz")
+    for arrays, message in [
+        ({"y": y}, r"\['lengths'\] are missing"),
+        ({"y": y, "lengths": lengths + 1}, "lengths sums to"),
+        ({"y": y[1:], "lengths": lengths}, "each of the 30 recordings"),
+        ({"y": y, "lengths": lengths, "is_test": [1, 2]}, "True or False"),
+    ]:
+        np.savez("words.npz", X=X, **arrays)
+        with pytest.raises(SystemExit, match=message):
+            run("spoken_words", "words.npz")
+
+
+def test_parts_of_speech(run):
+    output = run("parts_of_speech")
+    assert number("Held-out accuracy", output) > 90
+    assert "They/PRON watch/VERB the/DET watch/NOUN closely/ADV" in output
+
+
+def test_parts_of_speech_on_files(run):
+    train = write(as_windows_saves('"\tQ\tx\nNA\tN\tx\n#\tH\tx\n\n' * 3), "train.tsv")
+    test = write('"\tQ\nNA\tN\n#\tN', "test.tsv")
+    output = run("parts_of_speech", train, test, "--text", '" NA #')
+    assert "3 sentences, 9 words, 3 tags" in output
+    assert "66.7% of 3 words" in output
+    assert '"/Q NA/N #/H' in output
+
+
+def test_an_accent_is_one_symbol_however_it_is_typed(run):
+    output = run("parts_of_speech", write("a\tcaf\u00e9\nb\tcafe\u0301\n\n" * 5))
+    assert "Tags: caf\u00e9\n" in output
+
+
+def test_word_segmentation(run):
+    output = run("word_segmentation")
+    assert number("Held-out word F1", output) > 85
+    assert "我们 / 今天 / 在 / 图书馆 / 学习" in output
+
+
+def test_word_segmentation_on_files(run):
+    train = write("a\tB\nb\tE\nc\tS\nd\tS\n\n" * 3, "train.tsv")
+    output = run("word_segmentation", train, write("a\tB\nb\tE\nc\tB\nd\tE\n"))
+    assert "ab / c / d" in output
+    assert "40.0% of 2 words" in output  # precision 1/3, recall 1/2
+
+
+def test_disease_course(run):
+    output = run("disease_course")
+    best = number("Accuracy of the true model", output)
+    assert number("Held-out accuracy", output) == pytest.approx(best, abs=2)
+    chances = re.findall(r"\d\.\d+", output.split("A week later")[1])
+    assert sum(map(float, chances)) == pytest.approx(1, abs=0.02)
+
+
+def test_hybrid_tagger(run):
+    output = run("hybrid_tagger")
+    rivals = number("step by step", output), number("Gaussian HMM", output)
+    assert number("Hybrid", output) > max(rivals) + 10
+
+
+def test_three_urns(run):
+    assert run("three_urns").splitlines() == [
+        "urn 1: likelihood 0.085854, posterior 0.6481",
+        "urn 2: likelihood 0.031250, posterior 0.2359",
+        "urn 3: likelihood 0.015360, posterior 0.1160",
+        "Most probable: urn 1",
+    ]
+
+
+def test_language_identification(run):
+    output = run("language_identification")
+    assert number("Cross-validated accuracy", output) > 75
+    assert "'the garden is very quiet' is en" in output
+    pairs = re.findall(r"(\w+ and \w+): .* confused (\d+)", output)
+    assert pairs[0] == max(pairs, key=lambda pair: int(pair[1]))
+    assert pairs[0][0] == "es and pt"
+
+
+def labelled_file():
+    rows = [f'{"ab" * n}\tswap\n"{"a" * n}{"b" * n}\tstay\n' for n in range(5, 25)]
+    return write(as_windows_saves("sequence\tlabel\n" + "".join(rows)))
+
+
+def test_language_identification_on_a_file(run):
+    output = run("language_identification", labelled_file(), "--text", "aaabbb")
+    assert "40 texts in 2 languages" in output
+    assert "'aaabbb' is stay" in output
+
+
+def test_model_comparison(run):
+    output = run("model_comparison")
+    assert "BIC picks n_states=3" in output
+    assert number("HMMs", output) > 90
+    assert number("Baseline", output) < 65
+
+
+def test_model_comparison_on_a_file(run):
+    output = run("model_comparison", labelled_file(), "--states", 1, 2)
+    assert "40 sequences, 2 classes, 3 symbols" in output
+    assert "BIC picks n_states=2" in output
+    assert number("HMMs", output) == 100
+
+
+def test_genome_segmentation(run):
+    stops, gc = np.array(re.findall(r"to (\d+): .* (\d+)%", run("genome_segmentation")), int).T
+    np.testing.assert_allclose(stops, [8000, 13_000, 22_000, 25_000, 30_000], atol=100)
+    np.testing.assert_allclose(gc, [38, 60, 38, 60, 38], atol=2)
+
+
+def test_genome_segmentation_on_a_file(run):
+    rng = np.random.default_rng(0)
+    weak, strong = ("".join(rng.choice(list(bases), 300)) for bases in ("AT", "GC"))
+    fasta = f">one a cat\n{weak.lower()}\nnnRY\n{weak}\n{strong}\n\n>two\n{strong}\n"
+    output = run("genome_segmentation", write(as_windows_saves(fasta)))
+    assert re.findall(r"(\w+): (\d+) bases", output) == [("one", "904"), ("two", "300")]
+    assert re.findall(r"(\d+ to \d+): .* (\d+)%", output) == [
+        ("1 to 604", "0"),
+        ("605 to 904", "100"),
+        ("1 to 300", "100"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("market_regimes", "", "a row of column names"),
+        ("market_regimes", "date,close\n2024-01-01,1".encode("utf-16"), "not UTF-8"),
+        ("market_regimes", "date;close\n2024-01-01;1", "one column 'date', with ','"),
+        ("market_regimes", "date,close\n01/02/2024,1", "line 2.*--date-format"),
+        ("market_regimes", "date,close\n2024-01-01,1,5", "line 2 has 3 fields"),
+        ("market_regimes", 'date,close\n2024-01-01,"1,5"', "line 2.*'1,5' is not a plain number"),
+        ("market_regimes", "date,close\n2024-01-01,0", "line 2.*above 0"),
+        ("market_regimes", "date,close\n2024-01-01,1\n2024-01-01,2", "lines 2 and 3"),
+        ("market_regimes", "date,close\n2024-01-01,1", "at least 50 prices"),
+        ("machine_fault", "signal\n1\ninf", "line 3.*not a plain number"),
+        ("machine_fault", "signal\n1\nsignal", "line 3 repeats the column names"),
+        ("spoken_words", "1,2,3", "not a zip file"),
+        ("parts_of_speech", "the\tDET\ndog NOUN", "line 2 must be a token, a tab and a tag"),
+        ("parts_of_speech", "word\ttag\nthe\tDET", "line 1 is a header"),
+        ("parts_of_speech", '"the"\t"DET"', "in quotes"),
+        ("parts_of_speech", "1\tthe\tDET\n2\tdog\tNOUN", "numbers the tokens"),
+        ("parts_of_speech", "N\tdog\nN\tcat", "Put the tokens first"),
+        ("parts_of_speech", "the\tDET\n\ndog\tNOUN", "every sentence has one token"),
+        ("parts_of_speech", "the\tDET\ndog\tNOUN", "5 sentences"),
+        ("word_segmentation", "a\tB\nb\tI", "sentence 1 must spell words"),
+        ("language_identification", "label\tsequence\nen\thi\n\tho", "line 3.*empty"),
+        ("model_comparison", "label\tsequence\na\txy\nb\tyx", "at least 10 sequences"),
+        ("genome_segmentation", ">protein\nMKVLE", "line 2 holds 'L'"),
+        ("genome_segmentation", ">nothing\nNNNN", "no DNA"),
+    ],
+)
+def test_a_bad_file_gets_a_message(run, name, text, message):
+    with pytest.raises(SystemExit, match=f"input.txt: .*{message}"):
+        run(name, write(text))
+
+
+def test_an_absent_file_gets_a_message(run):
+    with pytest.raises(SystemExit, match="absent.tsv: No such file"):
+        run("parts_of_speech", EXAMPLES / "data" / "parts_of_speech.tsv", "absent.tsv")
