@@ -1,0 +1,89 @@
+"""The code in the README, the manual and the docstrings runs, and prints what they show."""
+
+import doctest
+import inspect
+import re
+from pathlib import Path
+
+import matplotlib
+import pytest
+from matplotlib import pyplot
+
+import skhmm
+import skhmm.plot
+from skhmm import _checks, preprocessing
+from skhmm.models import hmm, markov_chain
+from skhmm.selection import columns
+from skhmm.sequences import alphabet
+
+matplotlib.use("Agg")
+
+ROOT = Path(__file__).resolve().parents[1]
+README = ROOT / "README.md"
+MANUAL = sorted((ROOT / "docs").glob("*.rst"))
+PUBLIC = {name: getattr(module, name) for module in (skhmm, skhmm.plot) for name in module.__all__}
+
+
+def read(path):
+    return path.read_text(encoding="utf-8")
+
+
+def texts_with_code():
+    texts = {path.name: read(path) for path in [README, *MANUAL]}
+    # doctest's finder goes by __module__, which the public classes change.
+    for name, item in PUBLIC.items():
+        texts[name] = item.__doc__
+        for member, value in inspect.getmembers(item) if inspect.isclass(item) else ():
+            if (getattr(value, "__module__", None) or "").startswith("skhmm"):
+                texts[f"{name}.{member}"] = value.__doc__
+    return {name: text for name, text in texts.items() if ">>>" in (text or "")}
+
+
+TEXTS = texts_with_code()
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_code_prints_what_is_shown(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    test = doctest.DocTestParser().get_doctest(TEXTS[name], {}, name, name, 0)
+    report = []
+    result = doctest.DocTestRunner(verbose=False).run(test, out=report.append)
+    pyplot.close("all")
+    assert not result.failed, "".join(report)
+    assert result.attempted == len(test.examples) > 0
+
+
+def test_every_estimator_and_function_has_an_example():
+    results = {name for name, item in PUBLIC.items() if hasattr(item, "_fields")}
+    assert set(PUBLIC) - results - set(TEXTS) == set()
+
+
+def test_no_python_block_escapes_doctest():
+    for path in [README, *MANUAL]:
+        assert not re.search(r"```py(thon)?\n|code(-block)?:: py", read(path)), path.name
+
+
+def test_api_page_lists_the_public_names():
+    listed = re.findall(r"^   (\w+)$", read(ROOT / "docs" / "api.rst"), re.MULTILINE)
+    assert sorted(listed) == sorted(PUBLIC)
+
+
+def test_readme_links_every_page():
+    linked = set(re.findall(r"\]\(docs/(.+?)\)", read(README)))
+    assert linked == {path.name for path in MANUAL} - {"index.rst"}
+
+
+@pytest.mark.parametrize(
+    ("row", "limit"),
+    [
+        ("States of an HMM", hmm.MOST_STATES),
+        ("Order of a Markov chain", markov_chain.HIGHEST_ORDER),
+        ("Values in the emission parameters", _checks.MOST_VALUES),
+        ("Distinct non-integer values", alphabet.MOST_FRACTIONAL_SYMBOLS),
+        ("Symbols of a", preprocessing._MOST_SYMBOLS),
+        ("Classes in feature selection", columns.MAX_CLASSES),
+    ],
+)
+def test_documented_limits_are_the_codes(row, limit):
+    page = read(ROOT / "docs" / "troubleshooting.rst")
+    assert re.search(rf"\* - {row}.*?\n +- (\S+)", page, re.DOTALL)[1] == f"{limit:,}"
