@@ -66,32 +66,36 @@ def make_generator(random_state: Seed) -> np.random.Generator:
 
 def check_floats(name: str, value: Any, shape: tuple[int, ...] | None = None) -> Array:
     """Return ``value`` as a new, finite float64 array in C order."""
-    try:
-        array = np.asarray(value).astype(np.float64, order="C", casting=_casting(value))
-    except (TypeError, ValueError, OverflowError) as error:
-        raise ParameterError(f"{name} must be a rectangular array of real numbers.") from error
-    if shape is not None and array.shape != shape:
-        raise ParameterError(f"{name} must have shape {shape}; got {array.shape}.")
+    array = _as_floats(name, value, shape)
     if not np.isfinite(array).all():
         raise ParameterError(f"{name} must be finite, but holds NaN or inf.")
     return array
 
 
-def _casting(value: Any) -> Any:
-    # Object arrays hold fractions and nullable columns; text and complex values are mistakes.
-    return "unsafe" if np.asarray(value).dtype == object else "same_kind"
+def _as_floats(name: str, value: Any, shape: tuple[int, ...] | None) -> Array:
+    try:
+        array = np.asarray(value)
+        # Object arrays hold fractions and nullable columns; text and complex values are mistakes.
+        array = array.astype(np.float64, "C", "unsafe" if array.dtype == object else "same_kind")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ParameterError(f"{name} must be a rectangular array of real numbers.") from error
+    if shape is not None and array.shape != shape:
+        raise ParameterError(f"{name} must have shape {shape}; got {array.shape}.")
+    return array
 
 
 def check_probabilities(
     name: str, value: Any, shape: tuple[int, ...], total: Array | float = 1.0
 ) -> Array:
     """Return ``value`` as floats, given that each row is non-negative and sums to ``total``."""
-    array = check_floats(name, value, shape)
-    if array.min(initial=0.0) < 0:
-        raise ParameterError(f"{name} holds a negative probability, {array.min()}.")
-    sums = array.sum(axis=-1)
-    wrong = np.abs(sums - total) > SUM_TOLERANCE
-    if wrong.any():
+    array = _as_floats(name, value, shape)
+    if not np.minimum.reduce(array, None, initial=0.0) >= 0:
+        raise ParameterError(
+            f"{name} holds {array.min()}, but a probability is never negative or NaN."
+        )
+    sums = np.add.reduce(array, -1)
+    wrong = abs(sums - total) > SUM_TOLERANCE
+    if np.count_nonzero(wrong):
         row = tuple(np.argwhere(wrong)[0].tolist())
         where = f"Row {', '.join(map(str, row))} of {name}" if row else name
         expected = np.broadcast_to(total, np.shape(sums))[row]

@@ -80,6 +80,9 @@ class HMMClassifier(Saveable, ClassifierMixin, BaseEstimator):
     ['busy', 'calm']
     """
 
+    estimators_: list[Any]
+    class_count_: Array
+
     def __init__(
         self,
         estimator: Any = None,
@@ -376,7 +379,7 @@ def _read_labels(y: Any, data: Sequences) -> Array:
         is_flat = False
     if not is_flat:
         raise ValueError(
-            "y should be a 1d array, with one label a sequence. For one label a step, use HMMTagger."
+            "y should be a 1d array, one label a sequence. For one label a step, use HMMTagger."
         )
     if len(labels) != len(data):
         raise ValueError(f"X has {len(data)} sequences, but y has {len(labels)} labels.")

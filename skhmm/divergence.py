@@ -77,9 +77,7 @@ def hmm_divergence(
         share_alphabet(models)
     rng = make_generator(random_state)
     directions = [models, models[::-1]] if symmetric else [models]
-    rates, errors = np.transpose(
-        [_one_way(*pair, n_sequences, n_steps, rng) for pair in directions]
-    )
+    rates, errors = np.transpose([_one_way(a, b, n_sequences, n_steps, rng) for a, b in directions])
     error = np.linalg.norm(errors) / len(errors) if np.isfinite(rates).all() else 0.0
     return Divergence(float(rates.mean()), float(error))
 

@@ -25,8 +25,10 @@ class Sample:
 
     steps: Array
     weights: Array
-    coordinates: Array
-    """The steps as points, in units that make distance meaningful."""
+    follows: Array
+    """Whether each step comes straight after the one before it here."""
+    place: Callable[[], Array]
+    """Returns the steps as points, in units that make distance meaningful."""
 
 
 class Emission(ABC):
@@ -93,9 +95,11 @@ class Emission(ABC):
         """How many likelihoods a step takes, which sets how many steps suit the cache."""
         return self.n_states
 
-    def guess_states(self, sample: Sample, n_states: int, rng: np.random.Generator) -> Array:
-        """Share each step of the sample among states, at random: ``(steps, n_states)``."""
-        return cluster(sample.coordinates, sample.weights, n_states, rng)
+    def guess_states(
+        self, sample: Sample, n_states: int, number: int, rng: np.random.Generator
+    ) -> Array:
+        """Share each step of the sample among states, at random, for the start of this number."""
+        return cluster(sample.place(), sample.weights, n_states, rng, refine=number % 2 == 0)
 
     def log_prior(self, params: Arrays, fixed: Collection[str]) -> float:
         """The log density, up to a constant, of the prior that ``update`` applies."""

@@ -11,6 +11,7 @@ from .._jit import kernel
 from .._simd import LANES
 from .._typing import Array, Arrays
 from ..inference.runner import Scorer
+from ..inference.transpose import RUN, add_to_runs, read_runs
 from ..sequences.alphabet import FIRST_SYMBOL, MISSING, UNKNOWN
 from .base import Adder, Emission, Sample, dirichlet_log_prior, log_of, normalise_rows
 
@@ -19,19 +20,29 @@ _N_COORDINATES = 16
 
 @kernel
 def _look_up(table: Array, codes: Array, out: Array) -> None:
+    width = table.shape[1]
+    in_runs = width // RUN * RUN
     for row in range(len(codes)):
-        for k in range(table.shape[1]):
+        for k in range(0, in_runs, RUN):
+            read_runs(table, codes, row, width, k, out, row * width + k)
+        for k in range(in_runs, width):
             for lane in range(LANES):
-                out[row, k, lane] = table[np.uint32(codes[row, 0, lane]), k]
+                out[row, np.uint64(k), lane] = table[np.uint32(codes[row, 0, lane]), np.uint64(k)]
 
 
 @kernel
 def _add_counts(codes: Array, posteriors: Array, columns: Array, counts: Array) -> None:
+    width = len(columns)
+    in_runs = width // RUN * RUN if width == counts.shape[1] else 0
     for row in range(len(codes)):
-        for lane in range(LANES):
-            code = np.uint32(codes[row, 0, lane])
-            for k in range(len(columns)):
-                counts[code, columns[k]] += posteriors[row, k, lane]
+        for k in range(0, in_runs, RUN):
+            add_to_runs(counts, codes, row, width, k, posteriors, row * width + k)
+        for k in range(in_runs, width):
+            column = columns[np.uint64(k)]
+            for lane in range(LANES):
+                counts[np.uint32(codes[row, 0, lane]), column] += posteriors[
+                    row, np.uint64(k), lane
+                ]
 
 
 def table_scorer(table: Array) -> Scorer:
@@ -113,17 +124,18 @@ class Categorical(Emission):
         points = np.random.default_rng(0).standard_normal((n_codes, _N_COORDINATES))
         return points[steps[:, 0]]
 
-    def guess_states(self, sample: Sample, n_states: int, rng: np.random.Generator) -> Array:
+    def guess_states(
+        self, sample: Sample, n_states: int, number: int, rng: np.random.Generator
+    ) -> Array:
         shares = rng.dirichlet(np.ones(n_states), FIRST_SYMBOL + self.n_symbols)
         return shares[sample.steps[:, 0]]
 
     def start(self, sample: Sample, shares: Array, rng: np.random.Generator) -> Arrays:
-        counts = np.zeros((FIRST_SYMBOL + self.n_symbols, self.n_states))
-        np.add.at(counts, sample.steps[:, 0], shares * sample.weights[:, np.newaxis])
-        counts = counts[FIRST_SYMBOL:].T
-        uniform = np.full(counts.shape, 1 / self.n_symbols)
+        uniform = {"emissionprob": np.full((self.n_states, self.n_symbols), 1 / self.n_symbols)}
+        plain = Categorical(self.n_states, self.n_symbols, self.unknown_probability)
+        counted = plain.fit_sample(uniform, sample, shares)["emissionprob"]
         # A zero could never grow, and the sample may have missed a symbol.
-        return {"emissionprob": 0.95 * normalise_rows(counts, uniform) + 0.05 * uniform}
+        return {"emissionprob": 0.95 * counted + 0.05 / self.n_symbols}
 
     def draw(self, params: Arrays, before: Array, states: Array, rng: np.random.Generator) -> Array:
         return FIRST_SYMBOL + draw_from_rows(params["emissionprob"], states, rng)[:, np.newaxis]

@@ -4,10 +4,17 @@ import numpy as np
 
 from .._typing import Array
 
+_MOVES = 3
+_STRETCHINGS = 3
+_LEAST_VARIANCE = 1e-4
 
-def cluster(points: Array, weights: Array, n_groups: int, rng: np.random.Generator) -> Array:
+
+def cluster(
+    points: Array, weights: Array, n_groups: int, rng: np.random.Generator, refine: bool = True
+) -> Array:
     """Assign each point to the nearest of some k-means++ seeds; return one-hot rows.
 
+    If ``refine``, the seeds first move a few times to the mean of their points.
     The points are sorted by content and drawn by weight, so neither their order nor repeating
     one in place of weighting it changes the result.
     """
@@ -23,5 +30,35 @@ def cluster(points: Array, weights: Array, n_groups: int, rng: np.random.Generat
     seeds, _ = kmeans_plusplus(
         points[order], n_groups, sample_weight=weights[order], random_state=seed
     )
-    distances = (seeds**2).sum(axis=1) - 2 * points @ seeds.T
-    return np.eye(n_groups)[distances.argmin(axis=1)]
+    for moves_left in range(_MOVES * refine, -1, -1):
+        distances = (seeds**2).sum(axis=1) - 2 * points @ seeds.T
+        groups = np.eye(n_groups).take(distances.argmin(axis=1), axis=0)
+        if moves_left:
+            shares = groups.T * weights
+            totals = shares.sum(axis=1, keepdims=True)
+            np.divide(shares @ points, totals, out=seeds, where=totals > 0)
+    return groups
+
+
+def tightest_clusters(points: Array, weights: Array, n_groups: int, rng: np.random.Generator) -> Array:
+    """Cluster with the channels stretched in a few random ways, and keep the likeliest result.
+
+    In any one set of units, k-means may cut through a channel of noise and miss a gap in another.
+    """
+    if not weights.any():
+        return cluster(points, weights, n_groups, rng)
+    points = points - np.average(points, axis=0, weights=weights)
+    points /= np.sqrt(np.average(points**2, axis=0, weights=weights) + _LEAST_VARIANCE)
+    best, lowest = points, np.inf
+    for attempt in range(_STRETCHINGS):
+        stretch = np.exp(min(attempt, 1) * rng.normal(size=points.shape[1]))
+        groups = cluster(points * stretch, weights, n_groups, rng)
+        shares = groups.T * (weights / weights.sum())
+        shares = shares[shares.any(axis=1)]
+        sizes = shares.sum(axis=1)
+        means, squares = (shares @ values / sizes[:, np.newaxis] for values in (points, points**2))
+        log_volumes = np.log(np.abs(squares - means**2) + _LEAST_VARIANCE).sum(axis=1) / 2
+        cost = sizes @ (log_volumes - np.log(sizes))
+        if cost < lowest - 1e-6:
+            best, lowest = groups, cost
+    return best

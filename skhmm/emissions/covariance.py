@@ -55,7 +55,7 @@ def floor_eigenvalues(covariances: Array, scale: Array, floor: float) -> Array:
     """
     identity, units = np.eye(len(scale)), np.outer(scale, scale)
     standard = covariances / units
-    rounding = 4 * len(scale) * np.finfo(float).eps
+    rounding = 4 * len(scale) * float(np.finfo(float).eps)
     if is_positive_definite((standard - floor * identity) * (1 - rounding * identity)):
         return covariances
     values, vectors = np.linalg.eigh(standard)

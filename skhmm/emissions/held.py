@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .._jit import kernel
+from .._simd import load, store, where
 from .._typing import Array
 from ..inference.chain import Chain
 from ..inference.runner import Scorer
@@ -24,18 +26,26 @@ def without_states(values: Array) -> Array:
     return np.ascontiguousarray(values[:, :-1])
 
 
+@kernel
+def _mask(observed: Array, owners: Array, zero: float, scores: Array) -> None:
+    for row in range(len(scores)):
+        held = load(observed, (row, observed.shape[1] - 1))
+        for k in range(len(owners)):
+            is_allowed = where(held > 0.0, held, owners[k]) == owners[k]
+            store(scores, (row, k), where(is_allowed, load(scores, (row, k)), zero))
+
+
 def held_scorer(scorer: Scorer, chain: Chain) -> Scorer:
     """Make every state but the held one impossible."""
     owners = np.arange(chain.n_scores)
     if chain.emits_on_arcs:
         owners[chain.arc_score] = chain.arc_target
-    tags = owners[:, np.newaxis] + 1
+    owners += 1
 
     def masked(fill: Callable[[Array, Array], None], zero: float) -> Callable[[Array, Array], None]:
         def score(observed: Array, out: Array) -> None:
             fill(without_states(observed), out)
-            held = observed[:, -1:]
-            np.putmask(out, (held > 0) & (held != tags), zero)
+            _mask(observed, owners, zero, out)
 
         return score
 

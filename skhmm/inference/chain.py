@@ -47,15 +47,11 @@ class Chain(NamedTuple):
     def arc_target(self) -> Array:
         return np.repeat(np.arange(self.n_states), np.diff(self.arc_bounds))
 
-    def going_on(self) -> "Chain":
-        """The same chain for sequences that have not ended yet."""
-        return self._replace(log_end=np.zeros(self.n_states))
-
 
 def make_chain(
     start: Array, transitions: Array, end: Array | None = None, emits_on_arcs: bool = False
 ) -> Chain:
-    """Build a chain from probabilities of shapes ``(K,)``, ``(K, K)`` and ``(K,)``."""
+    """Build a chain from probabilities of shapes ``(K,)``, ``(K, K)`` and ``(K,)``, in C order."""
     n_states = len(start)
     n_arcs = int(np.count_nonzero(transitions))
     n_blocks = -(-n_states // BLOCK)
@@ -72,8 +68,7 @@ def make_chain(
         np.empty(n_arcs, np.uint32),
     )
     end = np.ones(n_states) if end is None else end
-    given = (np.array(values, np.float64, order="C") for values in (start, transitions, end))
-    drops_arcs = _fill(*given, np.zeros(n_states, np.uint32), *arrays)
+    drops_arcs = _fill(start, transitions, end, np.zeros(n_states, np.uint32), *arrays)
     return Chain(*arrays, emits_on_arcs, drops_arcs)
 
 

@@ -8,58 +8,78 @@ A piece that continues another has one extra *lead* row, which observes nothing 
 the earlier piece's last step. So does every piece of a chain that emits on its arcs.
 """
 
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
+
 import numpy as np
 
-from .._jit import kernel, read_only
+from .._jit import kernel, read_only, subroutine
 from .._simd import LANES
 from .._typing import Array
 from ..sequences.alphabet import MISSING
 from ..sequences.mapped import MappedSteps, Steps
 from ..sequences.packed import offsets_of, spell_out
+from .transpose import RUN, read_runs, write_runs
 
-# The fields of a piece. FIRST is the step of row 0; BEFORE and AFTER number its seams.
-FIRST, LEAD, ROWS, SEQUENCE, BEFORE, AFTER = range(6)
+# The fields of a lane. FIRST is the step of row 0; BEFORE and AFTER number its piece's seams.
+FIRST, LEAD, ROWS, PIECE, BEFORE, AFTER = range(6)
+N_FIELDS = 6
 NO_SEAM = -1
 
 
-def make_pieces(
-    starts: Array,
-    lengths: Array,
-    sequences: Array,
-    before: Array | int = NO_SEAM,
-    after: Array | int = NO_SEAM,
-    always_lead: bool = False,
-) -> Array:
-    """Return a table with one row for each field and one column for each piece."""
-    lead = 1 if always_lead else before != NO_SEAM
-    pieces = np.empty((6, len(starts)), np.int64)
-    for field, values in enumerate((starts - lead, lead, lengths + lead, sequences, before, after)):
-        pieces[field] = values
-    return pieces
+class Pieces(NamedTuple):
+    """Where each piece's steps are, and its seams. Without seams, those arrays may be empty."""
+
+    starts: Array
+    lengths: Array
+    before: Array = np.zeros(0, np.int64)
+    after: Array = np.zeros(0, np.int64)
 
 
-def make_groups(pieces: Array) -> Array:
-    """Deal pieces into ``(groups, fields, LANES)``, longest first so that few rows are idle."""
-    n_pieces = pieces.shape[1]
-    rows = pieces[ROWS]
-    if n_pieces > 1 and (rows[1:] > rows[:-1]).any():
-        pieces = pieces.take(np.argsort(-rows.astype(np.int16), kind="stable"), axis=1)
-    padded = np.zeros((6, -(-n_pieces // LANES) * LANES), np.int64)
-    padded[:, :n_pieces] = pieces
-    padded[BEFORE:, n_pieces:] = NO_SEAM
-    return padded.reshape(6, -1, LANES).transpose(1, 0, 2).copy()
+Tiles: TypeAlias = list[tuple[Array, int]]
+"""Each tile's ``(groups, fields, LANES)`` table, and its number of rows."""
 
 
-def make_tiles(groups: Array, rows_per_tile: int) -> list[tuple[Array, int]]:
-    """Split the groups into runs of about equal work, each with its number of rows."""
-    if len(groups) == 1:
-        return [(groups, int(groups[0, ROWS, 0]))]
-    bounds = offsets_of(groups[:, ROWS, 0])
-    n_tiles = -(-int(bounds[-1]) // rows_per_tile)
-    n_tiles += n_tiles > 1 and n_tiles % 2  # an even number shares out better
-    cuts = np.searchsorted(bounds, np.arange(n_tiles + 1) * bounds[-1] // n_tiles).tolist()
-    ranges = zip(cuts[:-1], cuts[1:], strict=True)  # noqa: RUF007
-    return [(groups[a:b], int(bounds[b] - bounds[a])) for a, b in ranges if a < b]
+@kernel
+def _deal(pieces: Pieces, order: Array, always_lead: bool, groups: Array, bounds: Array) -> None:
+    bounds[0] = 0
+    for group in range(len(groups)):
+        for lane in range(LANES):
+            piece = first = lead = rows = 0
+            before = after = NO_SEAM
+            if group * LANES + lane < len(order):
+                piece = order[group * LANES + lane]
+                before = pieces.before[piece] if len(pieces.before) else NO_SEAM
+                after = pieces.after[piece] if len(pieces.after) else NO_SEAM
+                lead = 1 if always_lead or before != NO_SEAM else 0
+                first, rows = pieces.starts[piece] - lead, pieces.lengths[piece] + lead
+            groups[group, FIRST, lane] = first
+            groups[group, LEAD, lane] = lead
+            groups[group, ROWS, lane] = rows
+            groups[group, PIECE, lane] = piece
+            groups[group, BEFORE, lane] = before
+            groups[group, AFTER, lane] = after
+        bounds[group + 1] = bounds[group] + groups[group, ROWS, 0]
+
+
+def make_tiles(pieces: Pieces, chosen: Array, always_lead: bool, rows_per_tile: int) -> Tiles:
+    """Deal some pieces into tiles of about equal work, longest first so that few rows are idle."""
+    if len(chosen) > 1:
+        rows = pieces.lengths if len(chosen) == len(pieces.lengths) else pieces.lengths[chosen]
+        if len(pieces.before) and not always_lead:
+            rows = rows + (pieces.before[chosen] != NO_SEAM)
+        if (rows[1:] > rows[:-1]).any():
+            chosen = chosen[np.argsort(-rows.astype(np.int16), kind="stable")]
+    groups = np.empty((-(-len(chosen) // LANES), N_FIELDS, LANES), np.int64)
+    bounds = np.empty(len(groups) + 1, np.int64)
+    _deal(pieces, chosen, always_lead, groups, bounds)
+    n_rows = int(bounds[-1])
+    if n_rows <= rows_per_tile:
+        return [(groups, n_rows)] if n_rows else []
+    n_tiles = 2 * -(-n_rows // (2 * rows_per_tile))  # an even number shares out better
+    cuts = np.searchsorted(bounds, np.arange(n_tiles + 1) * n_rows // n_tiles)
+    ranges = pairwise(zip(cuts.tolist(), bounds[cuts].tolist(), strict=True))
+    return [(groups[a:b], stop - start) for (a, start), (b, stop) in ranges if a < b]
 
 
 def gather(values: Steps, groups: Array, out: Array) -> Array:
@@ -75,45 +95,56 @@ def gather(values: Steps, groups: Array, out: Array) -> Array:
     return out
 
 
+@subroutine
+def _whole_runs(groups: Array, group: int, width: int) -> tuple[int, int]:
+    """The range of a group's values, counted along a lane, that all lanes can move in runs."""
+    low = 0
+    for lane in range(LANES):
+        low = max(low, groups[group, LEAD, lane] * width)
+    n_shared = max(groups[group, ROWS, LANES - 1] * width - low, 0)
+    return low, low + n_shared // RUN * RUN
+
+
 @kernel
 def _gather(values: Array, groups: Array, missing: float, out: Array) -> None:
-    n_channels = values.shape[1]
+    width = values.shape[1]
+    flat, lanes = values.reshape(values.size), out.reshape(out.size // LANES, LANES)
     top = 0
     for group in range(len(groups)):
-        n_rows = groups[group, ROWS, 0]
-        for lane in range(LANES):
-            first, lead = groups[group, FIRST, lane], groups[group, LEAD, lane]
-            length = groups[group, ROWS, lane]
-            if n_channels == 1:
-                for t in range(lead, length):
-                    out[np.uint64(top + t), 0, lane] = values[np.uint64(first + t), 0]
-            else:
-                for t in range(lead, length):
-                    for channel in range(n_channels):
-                        out[np.uint64(top + t), channel, lane] = values[
-                            np.uint64(first + t), channel
-                        ]
-            for t in range(length - lead, n_rows):
-                idle = 0 if t < length else t
-                for channel in range(n_channels):
-                    out[top + idle, channel, lane] = missing
-        top += n_rows
+        n_values = groups[group, ROWS, 0] * width
+        low, high = _whole_runs(groups, group, width)
+        for i in range(low, high, RUN):
+            read_runs(flat, groups, group * N_FIELDS + FIRST, width, i, lanes, top + i)
+        for start, stop in ((0, low), (high, n_values)):
+            for i in range(start, stop):
+                for lane in range(LANES):
+                    lanes[np.uint64(top + i), lane] = missing
+            for lane in range(LANES if start < stop else 0):
+                first = groups[group, FIRST, lane] * width
+                lead, rows = groups[group, LEAD, lane], groups[group, ROWS, lane]
+                for i in range(max(start, lead * width), min(stop, rows * width)):
+                    lanes[np.uint64(top + i), lane] = flat[np.uint64(first + i)]
+        top += n_values
 
 
 @kernel
 def scatter(in_lanes: Array, groups: Array, out: Array) -> None:
     """Copy results from lane order into ``(steps, width)``."""
+    width = out.shape[1]
+    flat, lanes = out.reshape(out.size), in_lanes.reshape(in_lanes.size // LANES, LANES)
     top = 0
     for group in range(len(groups)):
-        n_rows = groups[group, ROWS, 0]
-        # A few rows at a time, so that all the lanes find them in the cache.
-        for low in range(0, n_rows, 16):
-            for lane in range(LANES):
-                first, lead = groups[group, FIRST, lane], groups[group, LEAD, lane]
-                for t in range(max(low, lead), min(low + 16, groups[group, ROWS, lane])):
-                    for k in range(out.shape[1]):
-                        out[np.uint64(first + t), k] = in_lanes[np.uint64(top + t), k, lane]
-        top += n_rows
+        n_values = groups[group, ROWS, 0] * width
+        low, high = _whole_runs(groups, group, width)
+        for i in range(low, high, RUN):
+            write_runs(flat, groups, group * N_FIELDS + FIRST, width, i, lanes, top + i)
+        for start, stop in ((0, low), (high, n_values)):
+            for lane in range(LANES if start < stop else 0):
+                first = groups[group, FIRST, lane] * width
+                lead, rows = groups[group, LEAD, lane], groups[group, ROWS, lane]
+                for i in range(max(start, lead * width), min(stop, rows * width)):
+                    flat[np.uint64(first + i)] = lanes[np.uint64(top + i), lane]
+        top += n_values
 
 
 def to_lanes(values: Array, fill: float) -> Array:

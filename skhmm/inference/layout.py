@@ -7,14 +7,14 @@ import numpy as np
 from .._simd import LANES
 from .._typing import Array
 from ..sequences.packed import spell_out
-from .lanes import NO_SEAM, make_groups, make_pieces, make_tiles
+from .lanes import NO_SEAM, Pieces, Tiles, make_tiles
 
 _TILE_VECTORS = 2**13  # 1 MB, which the second-level cache holds
 _GROUP_VECTORS = 2**19  # 64 MB, the most that one array of a group may take
-_LONGEST_WHOLE, _SHORTEST_PIECE, _LONGEST_PIECE = 4096, 256, 2048
+_LONGEST_WHOLE, _LONGEST_PIECE, _SHORTEST_PIECE = 4096, 2048, 128
 _RUN_IN = 128
-
-Tiles = list[tuple[Array, int]]
+_WORTH_CUTTING = 200_000
+"""Steps times squared width, above which filling the idle lanes repays stitching the pieces."""
 
 
 class Layout:
@@ -37,68 +37,95 @@ class Layout:
     ) -> None:
         self.n_sequences = len(offsets) - 1
         self.n_steps = int(offsets[-1])
+        self._always_lead = always_lead
         self._rows_per_tile = max(1, _TILE_VECTORS // width)
-        starts, lengths = offsets[:-1], offsets[1:] - offsets[:-1]
-        sequences = np.arange(self.n_sequences)
-        if not lengths.all():
-            sequences = np.flatnonzero(lengths)
-            starts, lengths = starts[sequences], lengths[sequences]
-
-        longest_whole = min(max(_GROUP_VECTORS // width, 16), _LONGEST_WHOLE)
-        before: Array | int = NO_SEAM
-        after: Array | int = NO_SEAM
+        pieces = Pieces(offsets[:-1], offsets[1:] - offsets[:-1])
+        self.owners: Array | None = None
+        """The sequence of each piece, unless they are the same."""
         self.n_cuts = 0
-        if self.n_steps > longest_whole and lengths.max() > longest_whole:
-            starts, lengths, sequences = self._cut(starts, lengths, sequences, longest_whole)
-            is_later = self._ranks > 0
-            before = np.where(is_later, np.cumsum(is_later) - 1, NO_SEAM)
-            after = np.roll(before, -1)
-            self._cuts = starts[is_later]
-            self._run_in = min(_RUN_IN, int(lengths[is_later].min()) - 1)
-            self.n_cuts = len(self._cuts)
+        longest_whole = self._longest_whole(width)
+        if self.n_steps > longest_whole and pieces.lengths.max() > longest_whole:
+            pieces = self._cut(pieces, longest_whole)
 
         self.tails = slice(self.n_cuts + 1, self.n_cuts + 1 + open_ended * self.n_sequences)
         self.n_seams = self.tails.stop + continued
         if open_ended:
-            after = np.where(after == NO_SEAM, self.tails.start + sequences, after)
+            tails = self.tails.start + self.spread(np.arange(self.n_sequences))
+            pieces = pieces._replace(after=_filled(pieces.after, tails))
         if continued:
-            before = np.where(before == NO_SEAM, self.n_seams - 1, before)
-        self._pieces = make_pieces(starts, lengths, sequences, before, after, always_lead)
-        self.tiles = self._tile(self._pieces)
+            heads = np.full(len(pieces.starts), self.n_seams - 1)
+            pieces = pieces._replace(before=_filled(pieces.before, heads))
+        self.pieces = pieces
+        self.tiles = self.tile(pieces, pieces.lengths.nonzero()[0])
 
-    def _cut(
-        self, starts: Array, lengths: Array, sequences: Array, longest_whole: int
-    ) -> tuple[Array, Array, Array]:
-        is_long = lengths > longest_whole
-        to_fill_lanes = -(-int(lengths[is_long].sum()) // LANES)
+    def _longest_whole(self, width: int) -> int:
+        worthwhile = max(_WORTH_CUTTING // width**2, 4 * _SHORTEST_PIECE, self.n_steps // 4)
+        return min(max(_GROUP_VECTORS // width, 16), _LONGEST_WHOLE, worthwhile)
+
+    def _cut(self, whole: Pieces, longest_whole: int) -> Pieces:
+        is_long = whole.lengths > longest_whole
+        to_fill_lanes = -(-int(whole.lengths[is_long].sum()) // LANES)
         size = min(max(to_fill_lanes, _SHORTEST_PIECE), _LONGEST_PIECE, longest_whole)
-        n_pieces = np.where(is_long, -(-lengths // size), 1)
-        self._ranks = spell_out(np.zeros_like(n_pieces), n_pieces)
-        starts, lengths, sequences, n_pieces = (
-            np.repeat(values, n_pieces) for values in (starts, lengths, sequences, n_pieces)
+        n_pieces = np.where(is_long, -(-whole.lengths // size), 1)
+        self.owners = owners = np.repeat(np.arange(self.n_sequences), n_pieces)
+        self.ranks = ranks = spell_out(np.zeros_like(n_pieces), n_pieces)
+        """How many pieces of its sequence come before each piece."""
+        lengths, n_pieces = whole.lengths[owners], n_pieces[owners]
+        low, high = lengths * ranks // n_pieces, lengths * (ranks + 1) // n_pieces
+        before = np.where(ranks > 0, np.cumsum(ranks > 0) - 1, NO_SEAM)
+        self.n_cuts = len(owners) - self.n_sequences
+        return Pieces(
+            whole.starts[owners] + low, high - low, before, np.append(before[1:], NO_SEAM)
         )
-        low, high = lengths * self._ranks // n_pieces, lengths * (self._ranks + 1) // n_pieces
-        return starts + low, high - low, sequences
 
-    def _tile(self, pieces: Array) -> Tiles:
-        return make_tiles(make_groups(pieces), self._rows_per_tile)
+    def tile(self, pieces: Pieces, chosen: Array | None = None) -> Tiles:
+        chosen = np.arange(len(pieces.starts)) if chosen is None else chosen
+        return make_tiles(pieces, chosen, self._always_lead, self._rows_per_tile)
+
+    def spread(self, per_sequence: Array) -> Array:
+        """Give each piece its sequence's value."""
+        return per_sequence if self.owners is None else per_sequence[self.owners]
+
+    def sum_pieces(self, per_piece: Array) -> Array:
+        return per_piece if self.owners is None else np.bincount(self.owners, per_piece)
+
+    def _run_ins(self, is_ending: bool) -> Tiles:
+        later = self.ranks > 0
+        cuts, seams = self.pieces.starts[later], np.arange(self.n_cuts)
+        lengths = np.full(self.n_cuts, min(_RUN_IN, int(self.pieces.lengths[later].min()) - 1))
+        if is_ending:
+            return self.tile(
+                Pieces(cuts - lengths, lengths, np.full_like(seams, self.n_cuts), seams)
+            )
+        return self.tile(Pieces(cuts, lengths, seams))
 
     @cached_property
-    def run_ins(self) -> tuple[Tiles, Tiles]:
-        """Short pieces that end at each cut, and short pieces that start there."""
-        seams, unused = np.arange(self.n_cuts), np.zeros(self.n_cuts, np.int64)
-        lengths = np.full(self.n_cuts, self._run_in)
-        ending = make_pieces(self._cuts - lengths, lengths, unused, self.n_cuts, seams)
-        return self._tile(ending), self._tile(make_pieces(self._cuts, lengths, unused, seams))
+    def run_ins(self) -> Tiles:
+        """Short pieces that end at each cut."""
+        return self._run_ins(is_ending=True)
+
+    @cached_property
+    def run_outs(self) -> Tiles:
+        """Short pieces that start at each cut."""
+        return self._run_ins(is_ending=False)
+
+    @cached_property
+    def legs(self) -> list[Array]:
+        """The first piece of every sequence that has steps, then every second piece, and so on."""
+        filled = self.pieces.lengths.nonzero()[0]
+        order = filled[np.argsort(self.ranks[filled], kind="stable")]
+        return np.split(order, np.cumsum(np.bincount(self.ranks[filled]))[:-1])
 
     @cached_property
     def relay(self) -> list[Tiles]:
-        """The first piece of every sequence, then every second piece, and so on."""
-        order = np.argsort(self._ranks, kind="stable")
-        legs = np.split(order, np.cumsum(np.bincount(self._ranks))[:-1])
-        return [self._tile(self._pieces[:, leg]) for leg in legs]
+        return [self.tile(self.pieces, leg) for leg in self.legs]
 
-    @property
-    def relay_slowdown(self) -> int:
+    @cached_property
+    def relay_slowdown(self) -> float:
         """About how many times longer the relay takes than all the pieces side by side."""
-        return (int(self._ranks.max()) + 1) // -(-len(self._ranks) // LANES)
+        rows = sum(n_rows for _, n_rows in self.tiles)
+        return max((int(self.ranks.max()) + 1) * int(self.pieces.lengths.max()) / rows, 1.0)
+
+
+def _filled(seams: Array, otherwise: Array) -> Array:
+    return np.where(seams == NO_SEAM, otherwise, seams) if len(seams) else otherwise

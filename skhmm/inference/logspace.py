@@ -58,15 +58,16 @@ def log_forward(
     gains: Array,
     last: Array,
     best_only: bool,
-    normalised: bool,
-) -> None:
+    stepwise: bool,
+) -> Any:
     """``filtered[t, j] = scores[t, j] + logsumexp_i(filtered[t - 1, i] + log A[i, j]) - gains[t]``.
 
     With ``best_only`` the maximum replaces the sum, which is Viterbi's recursion, and
     ``predicted`` gets the best arc into each state. Each row peaks near 0, or, if
-    ``normalised``, is a log distribution.
+    ``stepwise``, is a log distribution. Returns the sum of each lane's gains.
     """
     n_states = len(chain.log_start)
+    gained = splat(0.0)
     for t in range(n_rows):
         now, before, row = t & keep, (t - 1) & keep, top + t
         peak = splat(-np.inf)
@@ -94,14 +95,16 @@ def log_forward(
             # Centring the score first keeps the prior's digits next to a huge outlier.
             score = splat(0.0) if chain.emits_on_arcs else load(scores, (row, j))
             store(filtered, (now, j), (score - centre) + load(filtered, (now, j)))
-        if normalised:
+        if stepwise:
             peak += normalise(filtered, now, n_states, best_only)
-        store(gains, (row, 0), peak)
+            store(gains, (row, 0), peak)
+        gained += where(lengths > t, peak, 0.0)
 
         ending = lengths == t + 1
         if any_lane(ending):
             for j in range(n_states):
                 store(last, j, where(ending, load(filtered, (now, j)), load(last, j)))
+    return gained
 
 
 @subroutine

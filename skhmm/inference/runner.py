@@ -1,23 +1,21 @@
 """Running a task over a whole batch: tiles shared among threads, long sequences stitched."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from .._parallel import run_threads, stop_if_abandoned
-from .._simd import LANES
 from .._typing import Array
 from ..sequences.mapped import Steps
 from .chain import BLOCK, Chain
-from .lanes import ROWS, SEQUENCE, gather
-from .layout import Layout, Tiles
+from .lanes import ROWS, Tiles, gather
+from .layout import Layout
 from .scratch import lane_array, release_large_arrays
+from .stitching import stitch
 from .sweep import N_NOTES, Counts, Seams, Task, Tile, sweep
 
-_SEAM_TOLERANCE = 1e-11
-_MOST_ATTEMPTS = 6
 _NO_COUNTS = Counts(np.zeros(0), np.zeros((0, 0)), np.zeros(0))
 _NO_WEIGHTS = np.zeros(0)
 
@@ -48,6 +46,9 @@ class Collector:
         """Forget what was collected; every tile is about to come again."""
 
 
+_DISCARD = Collector()
+
+
 @dataclass
 class Runner:
     """One model on one batch. ``values`` is ``(steps, channels)``, float64 or int32 codes."""
@@ -58,91 +59,51 @@ class Runner:
     layout: Layout
     n_jobs: int | None = None
     weights: Array | None = None
-    """One positive weight a sequence, for counting."""
+    """One positive weight a piece, for counting."""
+
+    def going_on(self) -> "Runner":
+        """The same, for sequences that have not ended yet."""
+        return replace(self, chain=self.chain._replace(log_end=np.zeros(self.chain.n_states)))
 
     def run(
         self, task: Task, collector: Collector, continued_from: Array | None = None
     ) -> tuple[Array, Array]:
-        """Return each sequence's total and, if open-ended, its last log filtered distribution.
-
-        The pieces of a long sequence run side by side, from guesses at what their neighbours
-        will tell them. If the guesses prove right, the result is exact. If they keep proving
-        wrong, because the chain forgets slowly or never, the pieces run in turn.
-        """
+        """Return each sequence's total and, if open-ended, its last log filtered distribution."""
         layout = self.layout
-        seams = Seams(*np.zeros((4, layout.n_seams, self.chain.n_states)))
+        tables = np.zeros((4, layout.n_seams, self.chain.n_states))
+        seams = Seams(tables[0], tables[1], tables[2], tables[3])
         if continued_from is not None:
             seams.entry[-1] = continued_from
+        totals = np.zeros(len(layout.pieces.starts))
         try:
-            if not layout.n_cuts:
-                totals = self._sweep(self.chain, task, layout.tiles, seams, collector)
-            elif (guessed := self._run_on_guesses(task, seams, collector)) is not None:
-                totals = guessed
+            if layout.n_cuts:
+                stitch(self, task, seams, collector, totals)
             else:
-                seams = _linked(seams)
-                totals = self._relay(task, seams, collector)
+                self.sweep(task, layout.tiles, seams, totals, collector)
         finally:
             release_large_arrays()
-        return totals, seams.reached[layout.tails]
+        return layout.sum_pieces(totals), seams.reached[layout.tails]
 
-    def _run_on_guesses(self, task: Task, seams: Seams, collector: Collector) -> Array | None:
-        chain, layout = self.chain, self.layout
-        if chain.n_states > 1 and (chain.arc_source <= chain.arc_target).all():
-            return None  # a chain that never moves back never forgets
-        ending, starting = layout.run_ins
-        guess = Task(best_only=task.best_only)
-        self._sweep(chain, guess, ending, _linked(seams), Collector())
-        if task.backward:
-            guess = guess._replace(backward=True)
-            self._sweep(chain.going_on(), guess, starting, _linked(seams), Collector())
-        entry, exit, reached, smoothed = (table[: layout.n_cuts] for table in seams)
-        for _ in range(min(max(layout.relay_slowdown, 1), _MOST_ATTEMPTS)):
-            totals = self._sweep(chain, task, layout.tiles, seams, collector)
-            if _agree(entry, reached) and _agree(exit, smoothed):
-                return totals
-            # Each attempt lengthens the run-in by a whole piece.
-            entry[:], exit[:] = reached, smoothed
-            collector.restart()
-        return None
-
-    def _relay(self, task: Task, seams: Seams, collector: Collector) -> Array:
-        legs = self.layout.relay
-        if task.backward:
-            for tiles in legs[:-1]:
-                self._sweep(self.chain, Task(best_only=task.best_only), tiles, seams, Collector())
-            legs = legs[::-1]
-        totals = np.zeros(self.layout.n_sequences)
-        for tiles in legs:
-            totals += self._sweep(self.chain, task, tiles, seams, collector)
-        return totals
-
-    def _sweep(
-        self, chain: Chain, task: Task, tiles: Tiles, seams: Seams, collector: Collector
-    ) -> Array:
+    def sweep(
+        self, task: Task, tiles: Tiles, seams: Seams, totals: Array, collector: Collector = _DISCARD
+    ) -> None:
+        """Take some tiles through the task, writing each of their pieces' total."""
         n_shards = min(len(tiles), collector.most_shards)
 
-        def run_shard(shard: int) -> list[Array]:
-            mine = tiles[len(tiles) * shard // n_shards : len(tiles) * (shard + 1) // n_shards]
-            return [self._sweep_tile(chain, task, *tile, seams, collector, shard) for tile in mine]
+        def run_shard(shard: int) -> None:
+            for tile in tiles[
+                len(tiles) * shard // n_shards : len(tiles) * (shard + 1) // n_shards
+            ]:
+                finished = self._sweep_tile(task, *tile, seams, collector.counts(shard), totals)
+                collector.collect(shard, finished)
 
-        shards = run_threads(run_shard, range(n_shards), self.n_jobs, release_large_arrays)
-        if not shards:
-            return np.zeros(self.layout.n_sequences)
-        totals = np.concatenate([totals for shard in shards for totals in shard])
-        sequences = np.concatenate([groups[:, SEQUENCE] for groups, _ in tiles])
-        return np.bincount(sequences.ravel(), totals.ravel(), self.layout.n_sequences)
+        run_threads(run_shard, range(n_shards), self.n_jobs, release_large_arrays)
 
     def _sweep_tile(
-        self,
-        chain: Chain,
-        task: Task,
-        groups: Array,
-        n_rows: int,
-        seams: Seams,
-        collector: Collector,
-        shard: int,
-    ) -> Array:
+        self, task: Task, groups: Array, n_rows: int, seams: Seams, counts: Counts, totals: Array
+    ) -> Tile:
         stop_if_abandoned()
+        chain = self.chain
         observed = lane_array("observed", n_rows, self.values.shape[1], dtype=self.values.dtype)
         gather(self.values, groups, observed)
         scores = states = lane_array("scores", n_rows, chain.n_scores)
@@ -160,20 +121,9 @@ class Runner:
         filtered = lane_array("filtered", longest if keeps_rows else 2, padded)
         gains = lane_array("gains", n_rows, 1)
         paths = lane_array("paths", n_rows, 1, dtype=np.int64)
-        totals = np.empty((len(groups), LANES))
         weights = _NO_WEIGHTS if self.weights is None else self.weights
         sweep(
-            chain, task, seams, collector.counts(shard), groups, weights, scores, in_logs, states,
+            chain, task, seams, counts, groups, weights, scores, in_logs, states,
             gains, paths, predicted, filtered, lane_array("notes", N_NOTES, padded), totals,
         )  # fmt: skip
-        collector.collect(shard, Tile(groups, observed, scores, states, gains, paths))
-        return totals
-
-
-def _linked(seams: Seams) -> Seams:
-    """Make what one piece writes the very thing that its neighbour reads."""
-    return Seams(seams.entry, seams.exit, seams.entry, seams.exit)
-
-
-def _agree(guessed: Array, found: Array) -> bool:
-    return np.allclose(guessed, found, rtol=1e-14, atol=_SEAM_TOLERANCE)
+        return Tile(groups, observed, scores, states, gains, paths)

@@ -17,6 +17,7 @@ from .chain import BLOCK, FLOOR, Chain
 SAFE = 1e-70
 """Next to a probability this large, whatever was dropped below ``FLOOR`` can't show."""
 _LOG_BELOW_FLOOR = -231.0
+_FACTORS_A_LOG = 4  # SAFE**4 doesn't underflow
 _ROWS_IN_CACHE = 32
 
 
@@ -54,11 +55,13 @@ def scaled_forward(
     keep: int,
     gains: Array,
     last: Array,
-) -> bool:
-    """Filter from the log distribution ``entry``; return False if underflow might matter.
+    stepwise: bool,
+) -> tuple[bool, Any]:
+    """Filter from the log distribution ``entry``; return whether that was exact, and log p(x).
 
-    ``predicted[t] = filtered[t - 1] @ A`` and ``filtered[t] = predicted[t] * b[t] / c[t]``, with
-    ``gains[t] = log c[t]``. ``last`` gets the log of each lane's last filtered row.
+    ``predicted[t] = filtered[t - 1] @ A`` and ``filtered[t] = predicted[t] * b[t] / c[t - 1]``,
+    where ``c[t] = sum(filtered[t])``. Dividing a step late lets it overlap the product. If
+    ``stepwise``, ``gains[t] = log c[t]``. ``last`` gets each lane's last log distribution.
 
     The guard: after a step that drops a probability, every predicted probability must be so
     large that the loss is below its rounding error. Relative errors never grow in this
@@ -69,7 +72,8 @@ def scaled_forward(
         log_entry = load(entry, k)
         possible = exp(maximum(log_entry, _LOG_BELOW_FLOOR))
         store(predicted, (0, k), where(log_entry > -np.inf, possible, 0.0))
-    needed = splat(0.0)
+    needed = log_likelihood = splat(0.0)
+    scale = product = splat(1.0)
     for t in range(n_rows):
         now = t & keep
         if t:
@@ -83,7 +87,7 @@ def scaled_forward(
         least_predicted = splat(1.0)
         least_possible = splat(0.0 if chain.drops_arcs else 1.0)
         for k in range(n_states):
-            prior = load(predicted, (now, k))
+            prior = load(predicted, (now, k)) * scale
             likelihood = load(scores, (top + t, k))
             if scores_are_logs:
                 possible = exp(maximum(likelihood - shift, _LOG_BELOW_FLOOR))
@@ -95,24 +99,31 @@ def scaled_forward(
             joint = where(joint >= FLOOR, joint, 0.0)
             store(filtered, (now, k), joint)
             total += joint
-        if any_lane((lengths > t) & ((total < SAFE) | (least_predicted < needed))):
-            return False
-        scale = 1.0 / maximum(total, SAFE)
-        needed = where(least_possible < FLOOR, SAFE * scale, 0.0)
-        for k in range(n_states):
-            store(filtered, (now, k), load(filtered, (now, k)) * scale)
-        log_total = log(total)
-        store(gains, (top + t, 0), log_total + shift)
+        is_active = lengths > t
+        if any_lane(is_active & ((total < SAFE) | (least_predicted < needed))):
+            return False, log_likelihood
 
         ending = lengths == t + 1
         if any_lane(ending):
             # Taken afresh, as an end or a later piece may need a state that was just dropped.
             for k in range(n_states):
-                log_prior = log(load(predicted, (now, k))) if t else load(entry, k)
+                share = load(predicted, (now, k)) * scale / total
+                value = log(share) if t else load(entry, k) - log(total)
                 score = load(scores, (top + t, k))
-                log_likelihood = score - shift if scores_are_logs else log(score)
-                store(last, k, where(ending, log_likelihood + log_prior - log_total, load(last, k)))
-    return True
+                value += score - shift if scores_are_logs else log(score)
+                store(last, k, where(ending, value, load(last, k)))
+        scale = 1.0 / maximum(total, SAFE)
+        needed = where(least_possible < FLOOR, SAFE * scale, 0.0)
+
+        product *= where(is_active, total, 1.0)
+        gain = where(is_active, shift, 0.0)
+        if stepwise or t % _FACTORS_A_LOG == _FACTORS_A_LOG - 1 or t == n_rows - 1:
+            gain += log(product)
+            product = splat(1.0)
+        if stepwise:
+            store(gains, (top + t, 0), gain)
+        log_likelihood += gain
+    return True, log_likelihood
 
 
 @subroutine

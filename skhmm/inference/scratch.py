@@ -33,5 +33,5 @@ def lane_array(name: str, *shape: int, dtype: Any = np.float64) -> Array:
 
 def release_large_arrays() -> None:
     buffers = _scratch.buffers
-    for name in [name for name, buffer in buffers.items() if len(buffer) > _MOST_KEPT]:
+    for name in [name for name, buffer in buffers.items() if buffer.size > _MOST_KEPT]:
         del buffers[name]

@@ -9,7 +9,7 @@ from .._simd import LANES, any_lane, exp, lane_sum, load, log, splat, store, whe
 from .._typing import Array
 from .backtrace import count_paths, trace_back
 from .chain import Chain
-from .lanes import AFTER, BEFORE, ROWS, SEQUENCE
+from .lanes import AFTER, BEFORE, PIECE, ROWS
 from .logspace import log_backward, log_forward, normalise
 from .scaled import count_scaled_moves, scaled_backward, scaled_forward
 
@@ -103,7 +103,7 @@ def sweep(
     seams: Seams,
     counts: Counts,
     groups: Array,
-    sequence_weights: Array,
+    piece_weights: Array,
     scores: Array,
     scores_are_logs: bool,
     states: Array,
@@ -116,7 +116,7 @@ def sweep(
 ) -> None:
     """Run each group scaled where that is provably exact, and in log space otherwise.
 
-    ``totals[group]`` gets each piece's log-likelihood, or the log probability of its best path.
+    ``totals`` gets each piece's log-likelihood, or the log probability of its best path.
     """
     n_states = len(chain.log_start)
     carried, entry, last, final = notes[_CARRIED], notes[_ENTRY], notes[_LAST], notes[_FINAL]
@@ -134,36 +134,44 @@ def sweep(
             store(last, k, 0.0)
         _read_seams(seams.entry, groups, group, np.int64(BEFORE), entry)
 
-        is_scaled = may_scale and scaled_forward(
-            chain, scores, scores_are_logs, top, n_rows, lengths, entry,
-            predicted, filtered, keep, gains, last,
-        )  # fmt: skip
+        is_scaled, total = False, splat(0.0)
+        if may_scale:
+            is_scaled, total = scaled_forward(
+                chain, scores, scores_are_logs, top, n_rows, lengths, entry,
+                predicted, filtered, keep, gains, last, task.stepwise,
+            )  # fmt: skip
         if not is_scaled:
             for row in range(top, top if scores_are_logs else top + n_rows):
                 for k in range(scores.shape[1]):
                     store(scores, (row, k), log(load(scores, (row, k))))
-            log_forward(
+            total = log_forward(
                 chain, scores, top, n_rows, lengths, entry,
                 predicted, filtered, keep, gains, last, task.best_only, task.stepwise,
             )  # fmt: skip
 
-        total = normalise(notes, np.int64(_LAST), n_states, task.best_only)
+        total += normalise(notes, np.int64(_LAST), n_states, task.best_only)
         _write_seams(last, groups, group, np.int64(AFTER), seams.reached)
         for k in range(n_states):
             store(last, k, load(last, k) + where(is_end, chain.log_end[k], 0.0))
         total += normalise(notes, np.int64(_LAST), n_states, task.best_only)
-        for t in range(n_rows):
-            total += where(lengths > t, load(gains, (top + t, 0)), 0.0)
-        store(totals, group, where(lengths > 0, total, 0.0))
+        store(carried, 0, total)
+        for lane in range(LANES):
+            if groups[group, ROWS, lane]:
+                totals[groups[group, PIECE, lane]] = carried[0, lane]
 
         for t in range(n_rows if task.filtering else 0):
+            mass = splat(0.0)
+            for k in range(n_states):
+                mass += load(filtered, (t, k))
             for k in range(n_states):
                 value = load(filtered, (t, k))
-                store(states, (top + t, k), value if is_scaled or task.as_logs else exp(value))
+                if not task.as_logs:
+                    value = value / mass if is_scaled else exp(value)
+                store(states, (top + t, k), value)
 
         if task.backward:
             for lane in range(LANES):
-                weight = sequence_weights[groups[group, SEQUENCE, lane]] if task.counting else 1.0
+                weight = piece_weights[groups[group, PIECE, lane]] if task.counting else 1.0
                 lane_weights[lane] = weight if groups[group, ROWS, lane] else 0.0
             weights = load(notes, (_WEIGHTS, 0))
             for k in range(n_states):

@@ -59,7 +59,7 @@ def forward_backward(runner: Runner, transitions: Array) -> ForwardBackward:
     """Compute beta as the forward table of the reversed sequence on the reversed chain."""
     chain = runner.chain
     total, forward, forward_norm = _forward_rows(runner)
-    reverse = make_chain(np.exp(chain.log_end), transitions.T, None, chain.emits_on_arcs)
+    reverse = make_chain(np.exp(chain.log_end), transitions.T.copy(), None, chain.emits_on_arcs)
     # Row-major order here is the reversed chain's order of arcs.
     reverse = reverse._replace(arc_score=np.arange(len(chain.arc_source), dtype=np.uint32))
     values = np.asarray(runner.values)[::-1].copy()

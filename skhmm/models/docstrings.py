@@ -78,7 +78,7 @@ _SECTIONS = {
         Whether the winning start met ``tol``.
     n_iter_ : int
         The passes that it took.
-    history_ : ndarray of shape (n_iter_,)
+    history_ : ndarray of shape (n_passes,)
         Its log-likelihood plus log prior, pass by pass.
     statistics_ : dict of ndarray
         The sufficient statistics behind the parameters, from which ``partial_fit`` goes on.

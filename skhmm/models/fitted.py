@@ -27,6 +27,8 @@ from .dynamics import DynamicsMixin
 from .results import NumericForecast, SymbolForecast
 from .stream import HMMStream
 
+_SMOOTH = "Fitting with priors above 0 avoids zeros that the topology doesn't force."
+
 
 class FittedHMM(DynamicsMixin, SequenceModel):
     """Inference for any emission family."""
@@ -40,32 +42,35 @@ class FittedHMM(DynamicsMixin, SequenceModel):
     def _family(self, n_states: int) -> Emission:
         """The emission family, set up for the data that was adopted."""
 
-    def _chain_params(self) -> Arrays:
+    def _chain_params(self, suffix: str = "_") -> Arrays:
         self._check_fitted()
         n_states = int(np.size(self.startprob_))
-        params = {"startprob": check_probabilities("startprob_", self.startprob_, (n_states,))}
+        start = check_probabilities("startprob" + suffix, self.startprob_, (n_states,))
+        params = {"startprob": start}
         total: Array | float = 1.0
         if hasattr(self, "endprob_"):
-            params["endprob"] = check_floats("endprob_", self.endprob_, (n_states,))
+            params["endprob"] = check_floats("endprob" + suffix, self.endprob_, (n_states,))
             if params["endprob"].min() < 0:
-                raise ParameterError("endprob_ holds a negative probability.")
+                raise ParameterError(f"endprob{suffix} holds a negative probability.")
             total = 1.0 - params["endprob"]
         shape = (n_states, n_states)
-        return params | {"transmat": check_probabilities("transmat_", self.transmat_, shape, total)}
+        params["transmat"] = check_probabilities("transmat" + suffix, self.transmat_, shape, total)
+        return params
 
-    def _model(self) -> tuple[Emission, Arrays]:
-        """The family and the parameters, checked each time: kernels trust their shapes."""
-        params = self._chain_params()
+    def _model(self, suffix: str = "_") -> tuple[Emission, Arrays]:
+        """The family and the parameters, checked each time: kernels trust their shapes.
+
+        Errors call a parameter by its name plus ``suffix``.
+        """
+        params = self._chain_params(suffix)
         family = self._family(len(params["startprob"]))
         for name in family.shapes:
-            params[name] = family.check(name, getattr(self, name + "_"), name + "_")
+            params[name] = family.check(name, getattr(self, name + "_"), name + suffix)
         return family, params
 
     def _runner(self, data: Sequences, going_on: bool = False, **options: Any) -> Runner:
         runner = make_runner(*self._model(), data, self.n_jobs, **options)
-        if going_on:
-            runner.chain = runner.chain.going_on()
-        return runner
+        return runner.going_on() if going_on else runner
 
     def _log_likelihoods(self, data: Sequences) -> Array:
         return queries.log_likelihoods(self._runner(data))
@@ -172,8 +177,8 @@ class FittedHMM(DynamicsMixin, SequenceModel):
         runner = self._one_possible_sequence(sequence)
         transitions = self._chain_params()["transmat"]
         if runner is None:
-            tables = np.empty((3, 0, len(transitions)))
-            return ForwardBackward(*tables, np.empty((0, *transitions.shape)), 0.0)
+            alpha, beta, gamma = np.empty((3, 0, len(transitions)))
+            return ForwardBackward(alpha, beta, gamma, np.empty((0, *transitions.shape)), 0.0)
         check_size("The table xi", runner.layout.n_steps * transitions.size, "Use predict_proba.")
         return trellis.forward_backward(runner, transitions)
 
@@ -323,11 +328,11 @@ class FittedHMM(DynamicsMixin, SequenceModel):
         return HMMStream(self)
 
 
-def check_possible(results: list[Array]) -> list[Array]:
+def check_possible(results: list[Array], fix: str = _SMOOTH) -> list[Array]:
     """Pass on a query's results, given that the first, a total for each sequence, is finite."""
     if results[0].min() == -np.inf:
         raise ValueError(
             f"Sequence {results[0].argmin()} is impossible under this model: every path has "
-            "probability 0. score_samples shows which are; fitting with priors above 0 avoids it."
+            f"probability 0. {fix}"
         )
     return results

@@ -1,5 +1,6 @@
 """HMMs whose states emit from a normal distribution, or from a mixture of them."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -35,7 +36,7 @@ class _NormalHMM(NumericModel, BaseHMM):
     def _survey(self, data: Sequences, weights: Array) -> dict[str, Any]:
         pool = draw_pool(data, weights, _SPREAD_WIDTH * data.n_channels)
         steps = to_numbers(Sequences(pool.steps, data.offsets, is_text=data.is_text)).values
-        return super()._survey(data, weights) | {"pool": Pool(**vars(pool) | {"steps": steps})}
+        return super()._survey(data, weights) | {"pool": replace(pool, steps=np.asarray(steps))}
 
     def _adopt(self, surveys: list[dict[str, Any]], continuing: bool) -> None:
         super()._adopt(surveys, continuing)

@@ -54,7 +54,9 @@ class BaseHMM(FittedHMM):
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's ``locals()``. scikit-learn needs each signature spelled out."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
 
     def _check_params(self) -> None:
         check_integer("n_states", self.n_states, high=MOST_STATES)
@@ -241,7 +243,8 @@ class BaseHMM(FittedHMM):
         if endprob is not None:
             params["endprob"] = check_floats("endprob", endprob)
         self._keep(Run(params, converged=True), 0, 0.0)
-        self._model()
+        family, params = self._model(suffix="")
+        family.scorer(params)  # it checks the emissions against the moves
         self._given_chain()
         return self
 

@@ -1,7 +1,7 @@
 """Symbols as integer codes."""
 
 from collections.abc import Iterable
-from itertools import repeat
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from .packed import Sequences
 MISSING, UNKNOWN, FIRST_SYMBOL = range(3)
 """Symbol m has the code ``FIRST_SYMBOL + m``."""
 MOST_FRACTIONAL_SYMBOLS = 1000
+_FEW_STEPS = 200  # a dictionary looks these up before a table could be built
 
 _UNHASHABLE = (
     "Each symbol in the X argument must be a string, a number or another hashable value, but: {}. "
@@ -30,10 +31,21 @@ def _plain(symbol: Any) -> Any:
     return int(symbol) if isinstance(symbol, float) and symbol.is_integer() else symbol
 
 
+def _all_strings(items: Iterable[Any]) -> bool:
+    """Strings need no tidying and are never missing, which spares a loop over a vocabulary."""
+    return set(map(type, items)) <= {str}
+
+
+def _plain_list(symbols: Iterable[Any]) -> list:
+    items = list(symbols)
+    return items if _all_strings(items) else list(map(_plain, items))
+
+
 def symbol_array(symbols: Iterable[Any]) -> Array:
     """Hold symbols in a numeric array if that changes none of them, and as objects if not."""
-    items = [_plain(symbol) for symbol in symbols]
-    if set(map(type, items)) <= {int, float} or set(map(type, items)) == {bool}:
+    items = _plain_list(symbols)
+    kinds = set(map(type, items))
+    if kinds <= {int, float} or kinds == {bool}:
         array = np.array(items)
         if array.tolist() == items:
             return array
@@ -42,7 +54,7 @@ def symbol_array(symbols: Iterable[Any]) -> Array:
 
 def sorted_symbols(symbols: Iterable[Any]) -> Array:
     """Sort symbols; those that can't be compared go by the name of their type, then by repr."""
-    items = [_plain(symbol) for symbol in symbols]
+    items = _plain_list(symbols)
     try:
         ordered = sorted(sorted(items, key=repr) if _has_sets(items) else items)
     except TypeError:
@@ -77,16 +89,18 @@ def find_symbols(data: Sequences) -> set:
     n_fractional = 0
     for _, block in blocks(data.values):
         try:
-            fresh = {s for s in set(_distinct(block[:, 0])) - found if not is_missing(s)}
+            fresh = set(_distinct(block[:, 0])) - found
         except TypeError as error:
             raise TypeError(_UNHASHABLE.format(error)) from None
-        n_fractional += sum(isinstance(_plain(symbol), float) for symbol in fresh)
-        refuse_continuous(n_fractional)
+        if not _all_strings(fresh):
+            fresh = {symbol for symbol in fresh if not is_missing(symbol)}
+            n_fractional += sum(isinstance(_plain(symbol), float) for symbol in fresh)
+            _refuse_continuous(n_fractional)
         found |= fresh
     return set(map(chr, found)) if data.is_text else found
 
 
-def refuse_continuous(n_fractional: int) -> None:
+def _refuse_continuous(n_fractional: int) -> None:
     if n_fractional > MOST_FRACTIONAL_SYMBOLS:
         raise ValueError(
             f"X looks continuous: it has over {MOST_FRACTIONAL_SYMBOLS:,} distinct non-integer "
@@ -106,7 +120,7 @@ class Encoder:
     """Maps ``(steps, 1)`` values, or the code points of text, to ``(steps, 1)`` int32 codes."""
 
     def __init__(self, symbols: Array, is_text: bool) -> None:
-        self.codes = {symbol: code for code, symbol in enumerate(symbols.tolist(), FIRST_SYMBOL)}
+        self.codes = dict(zip(symbols.tolist(), count(FIRST_SYMBOL)))
         if is_text:
             letters = (s for s in self.codes if isinstance(s, str) and len(s) == 1)
             self.codes = {ord(letter): self.codes[letter] for letter in letters}
@@ -114,12 +128,13 @@ class Encoder:
     def __call__(self, values: Array) -> Array:
         codes = np.empty(values.shape, np.int32)
         is_integer = values.dtype.kind in "bi" or (values.dtype.kind == "u" and values.itemsize < 8)
-        table = self._integer_table(len(values)) if is_integer else None
+        is_long = len(values) > _FEW_STEPS
+        table = self._integer_table(len(values)) if is_integer and is_long else None
         for start, block in blocks(values):
             column, out = block[:, 0], codes[start : start + len(block), 0]
             if table is not None:
-                _translate(read_only(np.require(column, np.int64, "CA")), *table, out)
-            elif column.dtype.kind in "biuf":
+                _translate(read_only(np.require(column, np.int64, ["C", "A"])), *table, out)
+            elif is_long and column.dtype.kind in "biuf":
                 distinct = np.unique(column)
                 out[:] = self._look_up(distinct.tolist())[np.searchsorted(distinct, column)]
             else:
@@ -141,7 +156,7 @@ class Encoder:
             codes = np.fromiter(map(self.codes.get, items, repeat(UNKNOWN)), np.int32, len(items))
         except TypeError as error:
             raise TypeError(_UNHASHABLE.format(error)) from None
-        for position in np.flatnonzero(codes == UNKNOWN).tolist():
-            if is_missing(_plain(items[position])):
+        for position in (codes == UNKNOWN).nonzero()[0].tolist():
+            if type(items[position]) is not str and is_missing(_plain(items[position])):
                 codes[position] = MISSING
         return codes

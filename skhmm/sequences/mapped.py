@@ -1,5 +1,6 @@
 """Steps that stay on disk until a part of them is needed."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -54,7 +55,7 @@ Steps: TypeAlias = Array | MappedSteps
 
 def blocks(values: Steps) -> Iterator[tuple[int, Array]]:
     """Yield the position and the values of consecutive blocks of steps."""
-    size = max(1, BLOCK_SIZE // max(1, int(np.prod(values.shape[1:]))))
+    size = max(1, BLOCK_SIZE // max(1, math.prod(values.shape[1:])))
     for start in range(0, len(values), size):
         stop = min(start + size, len(values))
         if isinstance(values, MappedSteps):

@@ -34,7 +34,7 @@ def as_floats(values: Array) -> Array:
     if values.dtype == object:
         values = np.where(find_missing(values), np.nan, values)
     try:
-        return np.require(values, np.float64, "CAE")
+        return np.require(values, np.float64, ["C", "A", "E"])
     except (TypeError, ValueError, OverflowError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(

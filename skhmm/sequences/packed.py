@@ -42,8 +42,8 @@ class Sequences:
         """The number of samples as scikit-learn counts them."""
         return len(self.values) if self.form == "series" else len(self)
 
-    def with_values(self, values: Steps) -> Self:
-        return replace(self, values=values, is_text=False)
+    def with_values(self, values: Steps) -> "Sequences":
+        return Sequences(values, self.offsets, self.form, False, self.channel_names, self.width)
 
     def owners(self, steps: Array) -> Array:
         """Return the sequence that each of the given steps belongs to."""

@@ -70,7 +70,7 @@ def is_two_dimensional(X: Any) -> bool:
 
 def _as_array(X: Any) -> Array:
     if isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), None, X.data.astype(object))
+        X = np.where(np.ma.getmaskarray(X), np.array(None), X.data.astype(object))
     array = X if isinstance(X, np.memmap) else np.asarray(X)
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported. Pass real and imaginary parts as channels.")
@@ -118,14 +118,14 @@ def _read_table(table: Array, rows: Reading, tuples_are_symbols: bool) -> Sequen
         cells = table[:, 0].tolist()
         if any(isinstance(cell, str | bytes) or is_sequence(cell) for cell in cells):
             return replace(_read_batch(cells, tuples_are_symbols), width=1)
-    return replace(_read_block(table[:, :, np.newaxis]), width=width)
+    return _read_block(table[:, :, np.newaxis], width)
 
 
-def _read_block(block: Array) -> Sequences:
+def _read_block(block: Array, width: int | None = None) -> Sequences:
     n_sequences, n_steps, n_channels = block.shape
     scattered_on_disk = isinstance(block, np.memmap) and not block.flags.c_contiguous
     parts = list(block) if scattered_on_disk else [block.reshape(-1, n_channels)]
-    return Sequences(_join(parts), np.arange(n_sequences + 1) * n_steps, "array")
+    return Sequences(_join(parts), np.arange(n_sequences + 1) * n_steps, "array", width=width)
 
 
 def _read_batch(batch: list | tuple, tuples_are_symbols: bool) -> Sequences:

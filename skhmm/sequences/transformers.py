@@ -9,10 +9,13 @@ from .features import read_input
 from .packed import Sequences
 
 
+def _given_table(self: Any, X: Any, table: Any) -> Any:
+    return table
+
+
 class _TableOutput(TransformerMixin):
-    def transform(self, X: Any, table: Any) -> Any:
-        # scikit-learn wraps this method, and so puts the table in the set_output container.
-        return table
+    # scikit-learn wraps this method, and so puts the table in the set_output container.
+    transform: Any = _given_table
 
 
 class _StepTransform:
@@ -40,7 +43,7 @@ class _StepTransform:
         data = read_input(self, X, "steps", reset=False)
         steps = self._transform_steps(X, data)
         if data.form == "series":
-            return _TableOutput.transform(self, X, steps)  # type: ignore[arg-type]
+            return _TableOutput.transform(self, X, steps)
         return data.shape_like_input(steps)
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
@@ -63,5 +66,5 @@ class _StepTransform:
         return self.fit(X, y, **fit_params).transform(X)  # type: ignore[attr-defined]
 
 
-class BatchOutputMixin(_StepTransform, _TableOutput):  # type: ignore[misc]
+class BatchOutputMixin(_StepTransform, _TableOutput):
     """List this first among the bases, and implement ``_transform_steps``."""

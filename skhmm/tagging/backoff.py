@@ -1,103 +1,118 @@
 """Guessing a word's tags from its shape, its ending and its other cases.
 
 Unknown words behave like rare ones, so the guesses are learned from the rare training words.
+A clue is kept as a 64-bit hash. Saved taggers hold these, so the hashing is part of their format.
 """
 
 import unicodedata
-from functools import lru_cache
-from itertools import groupby, repeat
-from typing import Any
+import zlib
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._typing import Array
+from .._jit import kernel, subroutine
+from .._typing import Array, Arrays
 from ..emissions.base import normalise_rows
+from ..sequences.reading import read_sequences
 
 RARE_COUNT = 10
 LONGEST_SUFFIX = 4
-SHORTER_CLUE_WEIGHT = 3.0
+VAGUER_CLUE_WEIGHT = 3.0
 """How many rare words' worth of trust a clue gives to the vaguer clue before it."""
 OTHER_CASE_SHARE = 0.5
 _SHAPE_RUNS = 4
+_NO_CLUE = 0
+_N_CLUES = LONGEST_SUFFIX + 2
 
 
-@lru_cache(maxsize=2**14)
-def _kind(character: str) -> str:
-    """A character's Unicode category; for letters without case, their script."""
-    category = unicodedata.category(character)
-    if category in ("Lo", "Lm"):
-        return unicodedata.name(character, category).partition(" ")[0]
-    return "" if category[0] == "M" else category
+def _kind(character: str) -> int:
+    """Number a character's Unicode category or, for a letter without case, its script."""
+    name = unicodedata.category(character)
+    if name in ("Lo", "Lm"):
+        name = unicodedata.name(character, name).partition(" ")[0]
+    return 0 if name in ("Mn", "Mc", "Me") else zlib.crc32(name.encode())
 
 
-def _shape(word: Any) -> str:
-    """The first few runs of one kind of character, so ``Mid-2020s`` is ``Lu Ll Pd Nd``."""
-    if not isinstance(word, str):
-        return type(word).__name__
-    if word.isascii() and word.isalpha() and word.islower():
-        return "Ll"
-    runs = [kind for kind, _ in groupby(filter(None, map(_kind, word)))]
-    return " ".join(runs[:_SHAPE_RUNS])
+@subroutine
+def _mix(key: int, value: int) -> np.uint64:
+    mixed = (np.uint64(key) ^ np.uint64(value)) * np.uint64(0x9E3779B97F4A7C15)
+    return (mixed ^ (mixed >> np.uint64(29))) | np.uint64(1)  # odd, so never _NO_CLUE
 
 
-def _clues(words: list) -> list[list[str | None]]:
-    """Each word's clues, from vague to sharp; None where it is too short to have one."""
-    shapes = list(map(_shape, words))
-    texts = [word.lower() if isinstance(word, str) else "" for word in words]
-    levels: list[list[str | None]] = [
-        [shape.partition(" ")[0] for shape in shapes],
-        [shape + "|" for shape in shapes],
-    ]
-    for size in range(1, LONGEST_SUFFIX + 1):
-        pairs = zip(shapes, texts, strict=True)
-        levels.append([f"{s}|{text[-size:]}" if len(text) > size else None for s, text in pairs])
-    return levels
+@kernel
+def _hash_clues(letters: Array, kinds: Array, offsets: Array, keys: Array) -> None:
+    for word in range(len(keys)):
+        start, stop = offsets[word], offsets[word + 1]
+        whole, shape, n_runs, last_kind = np.uint64(1), np.uint64(3), 0, 0
+        for i in range(start, stop):
+            whole = _mix(whole, 2 * letters[i])
+            if kinds[i] and kinds[i] != last_kind and n_runs < _SHAPE_RUNS:
+                shape, n_runs, last_kind = _mix(shape, 2 * kinds[i]), n_runs + 1, kinds[i]
+        if start < stop:
+            keys[word, 0] = _mix(np.uint64(5), 2 * kinds[start])
+            keys[word, 1] = shape
+            keys[word, _N_CLUES] = whole
+        for size in range(1, min(LONGEST_SUFFIX + 1, stop - start)):
+            keys[word, size + 1] = _mix(keys[word, size], 2 * letters[stop - size])
 
 
-def _folded(words: list) -> list[str | None]:
-    return [word.casefold() if isinstance(word, str) else None for word in words]
+def _clues(words: list) -> tuple[Array, Array]:
+    """Return each word's clues from vague to sharp, and a key that its other cases share.
+
+    The clues are its first kind of character; its shape, which is its first few runs of one
+    kind; and that shape with ever longer endings. Symbols that aren't strings have none.
+    """
+    text = read_sequences(
+        ["", *(word if isinstance(word, str) else "" for word in words)], "symbols"
+    )
+    points = np.asarray(text.values)[:, 0]
+    distinct = np.flatnonzero(np.bincount(points))
+    characters = list(map(chr, distinct))
+    tables = np.zeros((2, distinct.max(initial=0) + 1), np.int64)
+    tables[0, distinct] = [ord(character.casefold()[0]) for character in characters]
+    tables[1, distinct] = list(map(_kind, characters))
+    keys = np.full((len(words), _N_CLUES + 1), _NO_CLUE, np.uint64)
+    _hash_clues(tables[0].take(points), tables[1].take(points), text.offsets[1:], keys)
+    return keys[:, :_N_CLUES], keys[:, _N_CLUES:]
 
 
-def _pool(keys: list[str | None], counts: Array, rows: dict[str, int]) -> Array:
-    """Sum the counts by key, numbering the keys in ``rows``. A last row of zeros is for none."""
-    places = np.array([-1 if key is None else rows.setdefault(key, len(rows)) for key in keys], int)
-    keyed = np.flatnonzero(places >= 0)
-    shape = (len(rows) + 1, len(keys))
-    return csr_array((np.ones(len(keyed)), (places[keyed], keyed)), shape) @ counts
+def _pool(keys: Array, counts: Array) -> tuple[Array, Array]:
+    """Sum each word's counts under each of its keys. Row 0, for no clue, stays zero."""
+    distinct, rows = np.unique(np.append(np.uint64(_NO_CLUE), keys), return_inverse=True)
+    bounds = np.arange(len(keys) + 1) * keys.shape[1]
+    membership = csr_array((1.0 * (rows[1:] > 0), rows[1:], bounds), (len(keys), len(distinct)))
+    return distinct, membership.T @ counts
 
 
-def _fetch(keys: list[str | None], rows: dict[str, int], table: Array) -> Array:
-    return table[np.fromiter(map(rows.get, keys, repeat(-1)), int, len(keys))]  # type: ignore[arg-type]
+def _rows_of(keys: Array, distinct: Array) -> Array:
+    rows = np.searchsorted(distinct, keys).clip(max=len(distinct) - 1)
+    return rows * (distinct[rows] == keys)
 
 
-def learn_backoff(words: list, counts: Array) -> dict[str, Any]:
+def learn_backoff(words: list, counts: Array) -> Arrays:
     """Tabulate the clues, given each word's ``(words, tags)`` labelled counts."""
     totals = counts.sum(axis=1)
-    # Relative to the rarest word, so that scaling the sample weights changes nothing.
-    unit = min(totals[totals > 0].min(initial=1.0), 1.0)
+    unit = totals[totals > 0].min(initial=1.0)  # below 1 if the sample weights are fractions
     rare = np.flatnonzero((totals > 0) & (totals <= RARE_COUNT * unit))
     votes = counts[rare] / totals[rare, np.newaxis]
     overall = counts.sum(axis=0) / max(totals.sum(), unit)
-    levels = []
-    for keys in _clues([words[word] for word in rare]):
-        rows: dict[str, int] = {}
-        levels.append((rows, _pool(keys, votes, rows)))
-    cases: dict[str, int] = {}
-    return {
-        "prior": (votes.sum(axis=0) + overall) / (len(rare) + 1),
-        "clues": levels,
-        "cases": (cases, _pool(_folded(words), counts, cases)),
-        "counts": np.vstack([counts, np.zeros(counts.shape[1])]),
-    }
+    clues, cases = _clues(words)
+    backoff = {"prior": (votes.sum(axis=0) + overall) / (len(rare) + 1), "counts": counts.copy()}
+    backoff["clues"], backoff["clue_votes"] = _pool(clues[rare], votes)
+    backoff["cases"], backoff["case_counts"] = _pool(cases, counts)
+    return backoff
 
 
-def guess_tags(backoff: dict[str, Any], words: list, known: Array) -> Array:
+def guess_tags(backoff: Arrays, words: list, known: Array) -> Array:
     """Return ``p(tag | clues)`` for each word. ``known`` is its training number, or -1."""
+    clues, cases = _clues(words)
     guess = np.tile(backoff["prior"], (len(words), 1))
-    for keys, level in zip(_clues(words), backoff["clues"], strict=True):
-        votes = _fetch(keys, *level)
-        guess = normalise_rows(votes + SHORTER_CLUE_WEIGHT * guess, guess)
-    others = np.maximum(_fetch(_folded(words), *backoff["cases"]) - backoff["counts"][known], 0.0)
-    others[others < 1e-9] = 0.0  # what rounding leaves of the word's own counts
+    n_votes = backoff["clue_votes"] @ np.ones(guess.shape[1])
+    for rows in _rows_of(clues, backoff["clues"]).T:
+        guess *= VAGUER_CLUE_WEIGHT
+        guess += backoff["clue_votes"][rows]
+        guess /= VAGUER_CLUE_WEIGHT + n_votes[rows, np.newaxis]
+    others = backoff["case_counts"][_rows_of(cases[:, 0], backoff["cases"])]
+    others -= backoff["counts"][known] * (known >= 0)[:, np.newaxis]
+    others *= others > 1e-9  # less what rounding leaves of the word's own counts
     return (1 - OTHER_CASE_SHARE) * guess + OTHER_CASE_SHARE * normalise_rows(others, guess)

@@ -31,7 +31,7 @@ class Ready(NamedTuple):
 
 
 def word_scores(
-    hmm: Any, backoff: dict[str, Any], weight: float, data: Sequences
+    hmm: Any, backoff: Arrays, weight: float, data: Sequences
 ) -> tuple[Ready, Sequences]:
     """Score each distinct word as if ``weight`` more counts of it had gone to its guessed tags."""
     if data.is_text or hmm._refuses_unknown:
@@ -51,7 +51,7 @@ def word_scores(
 
 def observed_steps(data: Sequences) -> Array:
     """Return a mask of the steps that are not wholly missing."""
-    return ~find_missing(plain_values(data)).all(axis=1)
+    return np.count_nonzero(find_missing(plain_values(data)), axis=1) < data.n_channels
 
 
 def take_steps(X: Any, data: Sequences, is_chosen: Array) -> Any:

@@ -1,5 +1,6 @@
 """Tagging each step of a sequence with the user's own labels."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -263,11 +264,20 @@ class HMMTagger(Saveable, BaseEstimator):
             return hmm._runner(hmm._encode(data)), data
         return make_runner(family, chain, encoded, hmm.n_jobs), data
 
-    def _predict_states(self, X: Any) -> tuple[Array, Sequences]:
+    def _ask(self, query: Callable[[Runner], list[Array]], X: Any) -> tuple[Array, Sequences]:
         runner, data = self._runner(X)
+        if self.forbid_unseen_transitions:
+            fix = (
+                "No tagging of it uses only seen transitions: set forbid_unseen_transitions=False."
+            )
+            return check_possible(query(runner), fix)[1], data
+        return check_possible(query(runner))[1], data
+
+    def _predict_states(self, X: Any) -> tuple[Array, Sequences]:
         if self.method == "viterbi":
-            return check_possible(queries.best_paths(runner))[1], data
-        return check_possible(queries.smoothed(runner))[1].argmax(axis=1), data
+            return self._ask(queries.best_paths, X)
+        posteriors, data = self._ask(queries.smoothed, X)
+        return posteriors.argmax(axis=1), data
 
     def predict(self, X: Any) -> Array:
         """Label each step.
@@ -299,8 +309,8 @@ class HMMTagger(Saveable, BaseEstimator):
         ndarray
             Shaped as ``predict`` returns, with a last axis in the order of ``classes_``.
         """
-        runner, data = self._runner(X)
-        return data.shape_like_input(check_possible(queries.smoothed(runner))[1])
+        posteriors, data = self._ask(queries.smoothed, X)
+        return data.shape_like_input(posteriors)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Compute the share of labelled steps that are tagged right.

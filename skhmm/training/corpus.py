@@ -16,6 +16,7 @@ from ..inference.runner import Runner, Scorer
 from ..sequences.packed import Sequences, spell_out
 
 _MOST_POOLED_STEPS, _MOST_POOLED_VALUES = 2**15, 2**21
+_STRETCH = 8  # steps taken together from a long sequence
 
 
 class Scores(Protocol):
@@ -84,7 +85,11 @@ def draw_pool(data: Sequences, weights: Array, width: int = 1, share: float = 1.
         kept = np.sort(rng.choice(len(data), most * len(data) // n_steps, replace=False))
         chosen = spell_out(data.offsets[kept], data.lengths[kept])
     else:
-        chosen = (np.arange(most) * n_steps + rng.integers(n_steps, size=most)) // most
+        size = min(_STRETCH, most)
+        spacing = n_steps // (most // size)
+        starts = np.arange(most // size) * n_steps // (most // size)
+        starts += rng.integers(spacing - size + 1, size=len(starts))
+        chosen = spell_out(starts, np.full(len(starts), size))
     owners = data.owners(chosen)
     return Pool(
         data.values[chosen],
@@ -152,7 +157,7 @@ class LocalCorpus:
         runner = make_runner(
             family, params, self.data, n_jobs, is_held=self.is_held, layouts=self._layouts
         )
-        runner.weights = self.weights
+        runner.weights = runner.layout.spread(self.weights)
         add = family.adder(params)
 
         def add_unheld(observed: Array, posteriors: Array, statistics: Arrays) -> None:

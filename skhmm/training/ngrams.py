@@ -15,7 +15,7 @@ class Runs(NamedTuple):
     parent: Array
     code: Array
     shorter: Array
-    count: Array
+    weight: Array
     length: Array
 
 
@@ -61,7 +61,7 @@ def count_runs(codes: Array, offsets: Array, weights: Array, order: int, n_codes
         before, ending = np.roll(ranks, 1), ranks
         is_run = np.roll(is_run, 1) & is_symbol
     runs = Runs(*map(np.concatenate, zip(*levels, strict=True)))
-    runs.count[START] = 0.0
+    runs.weight[START] = 0.0
     return runs
 
 
@@ -87,14 +87,14 @@ def smooth(runs: Runs, order: int, prior: float, interpolation: float, base: Arr
     of distinct symbols seen after c. The lowest order adds ``prior`` to every symbol's count.
     """
     n_nodes, n_symbols = len(runs.code), len(base) - FIRST_SYMBOL
-    counts = runs.count.astype(float)
+    counts = runs.weight.astype(float)
     if order == 1:
         counts[runs.length == 1] = 0.0  # so that every row backs off to even odds
     totals = np.bincount(runs.parent, counts, n_nodes)
     extra = interpolation * np.bincount(runs.parent, counts > 0, n_nodes)
     extra[slice(None) if order == 1 else ROOT] = prior * n_symbols
     extra[totals == 0] = 1.0
-    totals += extra
+    totals = totals + extra
     probability = np.zeros(n_nodes)
     for length in range(1, order + 2):
         nodes = slice(*np.searchsorted(runs.length, [length, length + 1]))

@@ -1,6 +1,7 @@
 """Starting parameters that suit the topology and the data."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -39,7 +40,8 @@ def make_starts(
     if needs_emissions:
         pool = corpus.pool(family.width)
         steps = without_states(pool.steps) if corpus.is_held else pool.steps
-        sample = Sample(steps, pool.weights, family.coordinates(steps))
+        follows = (np.diff(pool.positions, prepend=0) == 1) & (pool.positions > 0)
+        sample = Sample(steps, pool.weights, follows, cache(lambda: family.coordinates(steps)))
     starts = []
     for number in range(n_starts):
         params = _start_chain(topology, given, length, _STICKINESS[number % len(_STICKINESS)])
@@ -49,7 +51,7 @@ def make_starts(
             elif corpus.is_held:
                 shares = 1.0 * (pool.steps[:, -1:] + FREE == np.arange(family.n_states))
             else:
-                shares = _share_steps(family, topology, pool, sample, number > 0, rng)
+                shares = _share_steps(family, topology, pool, sample, number, rng)
             params |= family.start(sample, shares, rng)
         starts.append(params | {name: given[name] for name in family.shapes if name in given})
     return starts
@@ -83,25 +85,25 @@ def _share_steps(
     topology: Topology,
     pool: Pool,
     sample: Sample,
-    vary: bool,
+    number: int,
     rng: np.random.Generator,
 ) -> Array:
     """Give each sequence to a branch, then share its steps among that branch's states."""
     branches = topology.branches()
     members = np.ones((len(pool.steps), 1))
     if len(branches) > 1:
-        members = _group_sequences(pool, sample.coordinates, len(branches), rng)
+        members = _group_sequences(pool, sample.place(), len(branches), rng)
     shares = np.zeros((len(pool.steps), family.n_states))
     for branch, is_member in zip(branches, members.T, strict=True):
         mine = is_member if is_member.any() else np.ones(len(is_member))
         if topology.is_ordered(branch):
             places = pool.positions
             if not topology.is_positional(branch):
-                places = np.minimum(places, _segments(pool, len(branch), vary, rng))
+                places = np.minimum(places, _segments(pool, len(branch), number > 0, rng))
             within = np.minimum(places, len(branch) - 1)[:, np.newaxis] == np.arange(len(branch))
         else:
             weighted = replace(sample, weights=sample.weights * mine)
-            within = family.guess_states(weighted, len(branch), rng)
+            within = family.guess_states(weighted, len(branch), number, rng)
         shares[:, branch] += mine[:, np.newaxis] * within
     return shares
 

@@ -1,0 +1,28 @@
+"""Run the benchmarks: all of them, or those named, as in ``make bench ONLY="peers scale"``."""
+
+import sys
+import warnings
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))
+
+if __name__ == "__main__":
+    import compare
+    import features
+    import selection
+
+    sections = {
+        "hmmlearn": compare.hmmlearn,
+        "peers": compare.peers,
+        "odd-sizes": compare.odd_sizes,
+        "fits": features.fits,
+        "start-up": features.start_up,
+        "scale": features.scale,
+        "tagger": features.tagger,
+        "toolbox": features.toolbox,
+        "selector": selection.main,
+    }
+    warnings.simplefilter("ignore")
+    for name in sys.argv[1:] or sections:
+        print(f"\n== {name}", flush=True)
+        sections[name]()

@@ -1,0 +1,60 @@
+"""Readers for the real data sets, shared by the tests and the benchmarks."""
+
+import csv
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from skhmm import split_sequences
+
+FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def labelled_strings(name):
+    """Return X_train, y_train, X_test, y_test."""
+    table = pd.read_csv(FOLDER / name, sep="\t", quoting=csv.QUOTE_NONE, na_filter=False)
+    parts = (table[table["split"] == split] for split in ("train", "test"))
+    return [part[column].tolist() for part in parts for column in ("sequence", "label")]
+
+
+def recordings(name):
+    """Return X_train, y_train, X_test, y_test."""
+    with np.load(FOLDER / name) as arrays:
+        X = np.fromiter(split_sequences(arrays["X"], arrays["lengths"]), dtype=object)
+        y, is_test = arrays["y"], arrays["is_test"].astype(bool)
+    return X[~is_test], y[~is_test], X[is_test], y[is_test]
+
+
+def tagged(name):
+    """Return the sentences and their tags."""
+    with gzip.open(FOLDER / name, "rt", encoding="utf-8") as file:
+        blocks = file.read().strip("\n").split("\n\n")
+    rows = [[line.split("\t") for line in block.split("\n")] for block in blocks]
+    return [[row[0] for row in s] for s in rows], [[row[1] for row in s] for s in rows]
+
+
+def series(name):
+    if name == "earthquakes":
+        return pd.read_csv(FOLDER / "earthquakes.csv")[["count"]]
+    if name == "geyser":
+        return pd.read_csv(FOLDER / "geyser.csv")[["waiting"]]
+    prices = pd.read_csv(FOLDER / "sp500.csv.gz").query("split == 'train'")
+    return 100 * np.log(prices[["close"]]).diff().dropna()
+
+
+def word_f1(true_tags, predicted_tags):
+    """The F1 score of words that are marked by B/M/E/S tags."""
+
+    def words(sentences):
+        found = set()
+        for number, tags in enumerate(sentences):
+            starts = [i for i, tag in enumerate(tags) if i == 0 or tag in "BS"]
+            found |= {
+                (number, *span) for span in zip(starts, [*starts[1:], len(tags)], strict=True)
+            }
+        return found
+
+    true, predicted = words(true_tags), words(predicted_tags)
+    return 2 * len(true & predicted) / (len(true) + len(predicted))
