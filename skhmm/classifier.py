@@ -227,7 +227,9 @@ class HMMClassifier(Saveable, ClassifierMixin, BaseEstimator):
         corpus = LocalCorpus(models[0]._encode(data), weights, numbers)
         jobs = [
             (label, model, corpus.take(np.flatnonzero(targets == c)) if counts[c] else None, partly)
-            for c, (label, model) in enumerate(zip(self.classes_.tolist(), models, strict=True))
+            for c, (label, model) in enumerate(
+                zip(np.asarray(self.classes_).tolist(), models, strict=True)
+            )
         ]
         self.estimators_ = run_jobs(
             _train_class, jobs, self.n_jobs, label="Classes", verbose=self.verbose

@@ -80,9 +80,9 @@ class PerStep(Saveable, BatchOutputMixin, BaseEstimator):
         self
             The fitted transformer.
         """
-        if not (hasattr(self.transformer, "fit") and hasattr(self.transformer, "transform")):
+        if isinstance(self.transformer, type) or not hasattr(self.transformer, "transform"):
             raise ParameterError(
-                f"transformer must have fit and transform; got {self.transformer!r}."
+                f"transformer must be one such as StandardScaler(); got {self.transformer!r}."
             )
         forget_fit(self)
         data = read_input(self, X, "steps", reset=True)

@@ -40,7 +40,9 @@ def cluster(
     return groups
 
 
-def tightest_clusters(points: Array, weights: Array, n_groups: int, rng: np.random.Generator) -> Array:
+def tightest_clusters(
+    points: Array, weights: Array, n_groups: int, rng: np.random.Generator
+) -> Array:
     """Cluster with the channels stretched in a few random ways, and keep the likeliest result.
 
     In any one set of units, k-means may cut through a channel of noise and miss a gap in another.

@@ -110,7 +110,9 @@ class GaussianMixture(Gaussian):
         roots = np.sqrt(np.where(sizes > 0, sizes, 1.0))[:, np.newaxis]
         # K states give the pair counts rank K; the rest is noise.
         left, strengths, right = np.linalg.svd(pairs / roots / roots.T)
-        neighbours = np.hstack([(side * strengths)[:, :n_states] for side in (left, right.T)]) / roots
+        neighbours = (
+            np.hstack([(side * strengths)[:, :n_states] for side in (left, right.T)]) / roots
+        )
         return parts @ cluster(neighbours, sizes, n_states, rng)
 
     def start(self, sample: Sample, shares: Array, rng: np.random.Generator) -> Arrays:

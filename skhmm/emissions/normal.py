@@ -1,6 +1,7 @@
 """Sets of normal distributions: their log densities and moments, with missing channels."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -84,31 +85,38 @@ class FullNormals:
     """
 
     def __init__(self, means: Array, covariances: Array) -> None:
-        n_normals, n_channels = means.shape
         self.means = means
-        self.padded = -(-n_channels // BLOCK) * BLOCK
-        # Factoring the correlations makes the result independent of each channel's unit.
-        spreads = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))[:, np.newaxis]
-        factors = np.linalg.cholesky(covariances / spreads / spreads.transpose(0, 2, 1))
-        self.spreads = spreads[:, 0]
-        self.whiteners = np.tril(np.linalg.inv(factors))
-        log_spreads = np.log(np.diagonal(factors, axis1=1, axis2=2) * self.spreads)
-        self.offsets = log_spreads.sum(axis=1) + n_channels * _LOG_2_PI / 2
+        self.covariances = covariances
+        self.spreads = np.sqrt(covariances.diagonal(axis1=1, axis2=2))
+        self.padded = -(-means.shape[1] // BLOCK) * BLOCK
+
+    @cached_property
+    def factored(self) -> tuple[Array, Array, Array]:
+        """The inverse Cholesky factors of the correlations, as matrices and in the kernel's
+        blocks and units, and the log normalisers. Correlations don't depend on the units.
+        """
+        n_normals, n_channels = self.means.shape
+        spreads = self.spreads[:, np.newaxis]
+        factors = np.linalg.cholesky(self.covariances / spreads / spreads.swapaxes(1, 2))
+        whiteners = np.linalg.inv(factors) * np.tri(n_channels)
+        log_spreads = np.log(factors.diagonal(axis1=1, axis2=2) * self.spreads)
         blocks = np.zeros((n_normals, self.padded, n_channels))
-        blocks[:, :n_channels] = self.whiteners / spreads
-        self.blocks = blocks.reshape(n_normals, -1, BLOCK, n_channels).swapaxes(2, 3).copy()
+        blocks[:, :n_channels] = whiteners / spreads
+        blocks = blocks.reshape(n_normals, -1, BLOCK, n_channels).swapaxes(2, 3).copy()
+        return whiteners, blocks, log_spreads.sum(axis=1) + n_channels * _LOG_2_PI / 2
 
     def log_density(self, observed: Array, out: Array) -> None:
         complete = lane_array("complete", len(observed))
         any_partial = mark_complete(observed, complete)
         deviations = lane_array("deviations", self.padded)
-        _full_density(observed, complete, self.means, self.blocks, self.offsets, deviations, out)
+        whiteners, blocks, offsets = self.factored
+        _full_density(observed, complete, self.means, blocks, offsets, deviations, out)
         for rows, lanes, absent, filled, doubt in self._fill_in(observed) if any_partial else ():
             # The joint density at the conditional mean, over the conditional density there.
-            distance = ((filled @ self.whiteners.swapaxes(1, 2)) ** 2).sum(axis=2)
+            distance = ((filled @ whiteners.swapaxes(1, 2)) ** 2).sum(axis=2)
             log_volume = np.linalg.slogdet(doubt)[1] + absent.shape[1] * _LOG_2_PI
             units = np.log(self.spreads)[:, absent].sum(axis=2)
-            out[rows, :, lanes] = ((log_volume - distance) / 2 + units).T - self.offsets
+            out[rows, :, lanes] = ((log_volume - distance) / 2 + units).T - offsets
 
     def add_moments(self, observed: Array, posteriors: Array, sums: Arrays) -> None:
         complete = lane_array("complete", len(observed))
@@ -138,7 +146,8 @@ class FullNormals:
         covariances ``(C, steps, m, m)``.
         """
         n_normals, n_channels = self.means.shape
-        precisions = self.whiteners.swapaxes(1, 2) @ self.whiteners
+        whiteners = self.factored[0]
+        precisions = whiteners.swapaxes(1, 2) @ whiteners
         n_absent = np.isnan(observed).sum(axis=1)
         for m in np.unique(n_absent[(n_absent > 0) & (n_absent < n_channels)]):
             found = np.argwhere(n_absent == m)

@@ -8,9 +8,11 @@ import numpy as np
 from .._base import public
 from .._checks import ParameterError, check_floats, check_integer, check_non_negative, check_option
 from .._typing import Array, Seed
+from ..emissions.base import Emission
 from ..emissions.covariance import robust_centre_and_spread
 from ..emissions.gaussian import COVARIANCE_TYPES, Gaussian
 from ..emissions.mixture import GaussianMixture
+from ..sequences.features import check_channel_count
 from ..sequences.numbers import to_numbers
 from ..sequences.packed import Sequences
 from ..training.corpus import Pool, draw_pool
@@ -40,31 +42,35 @@ class _NormalHMM(NumericModel, BaseHMM):
 
     def _adopt(self, surveys: list[dict[str, Any]], continuing: bool) -> None:
         super()._adopt(surveys, continuing)
+        known = self._scales() if continuing and hasattr(self, "spread_") else None
         pools = [survey["pool"] for survey in surveys if survey["is_observed"]]
-        if not pools or (continuing and hasattr(self, "spread_") and self.spread_.all()):
+        if not pools or (known and known["spread"].all()):
             return
         pool = Pool.join(pools)
-        if pool.steps.shape[1] != self.n_features_in_:
-            return  # encoding says what is wrong
+        check_channel_count(
+            Sequences(pool.steps, pool.lengths), self.n_features_in_, type(self).__name__
+        )
         centre, spread = robust_centre_and_spread(pool.steps, pool.weights)
         if ((spread > _WIDEST_SPREAD) | ((spread > 0) & (spread < 1 / _WIDEST_SPREAD))).any():
             raise ValueError("A channel of X varies by over 1e130 or under 1e-130. Rescale it.")
-        if continuing and hasattr(self, "spread_"):
-            # Only channels that were constant so far get a new floor.
-            centre, spread = self.centre_, np.where(self.spread_ > 0, self.spread_, spread)
+        if known:  # only channels that were constant so far get a new floor
+            centre, spread = known["centre"], np.where(known["spread"] > 0, known["spread"], spread)
         self.centre_: Array = centre
         self.spread_: Array = spread
 
+    def _scales(self) -> dict[str, Any]:
+        shape, names = (self.n_features_in_,), ("centre", "spread")
+        return {name: check_floats(name + "_", getattr(self, name + "_"), shape) for name in names}
+
     def _settings(self) -> dict[str, Any]:
         check_option("covariance_type", self.covariance_type, COVARIANCE_TYPES)
-        n_channels = self.n_features_in_
-        return {
-            "n_channels": n_channels,
-            "covariance_type": self.covariance_type,
-            "floor": self.reg_covar,
-            "centre": getattr(self, "centre_", np.zeros(n_channels)),
-            "spread": getattr(self, "spread_", np.ones(n_channels)),
-        }
+        n_channels = check_integer("n_features_in_", self.n_features_in_)
+        return {"n_channels": n_channels, "covariance_type": self.covariance_type}
+
+    def _learning_family(self) -> Emission:
+        family: Any = self._family(self.n_states)
+        scales = self._scales() if hasattr(self, "spread_") else {}
+        return replace(family, floor=self.reg_covar, **scales)
 
     def _declare_normals(self, n_axes: int, has_type: bool) -> None:
         """Read the channel count, and the covariance type if it wasn't given, off the shapes."""

@@ -12,6 +12,7 @@ from .._checks import (
     check_non_negative,
     check_probabilities,
     check_size,
+    make_generator,
 )
 from .._typing import Array, Arrays, Seed
 from ..emissions.base import log_of
@@ -133,6 +134,8 @@ class MarkovChain(DynamicsMixin, SymbolModel):
         check_non_negative("transition_prior", self.transition_prior)
         check_non_negative("interpolation", self.interpolation)
         self._check_alphabet_params()
+        if self.random_state is not None:
+            make_generator(self.random_state)
 
     def _train(self, corpus: Corpus, continuing: bool) -> None:
         if not isinstance(corpus, LocalCorpus):
@@ -184,10 +187,10 @@ class MarkovChain(DynamicsMixin, SymbolModel):
             raise AttributeError(
                 f"Only a chain of order 1 has {name}; this has order {self.order}."
             )
-        n_symbols = len(self._alphabet())
+        tree, n_symbols = self._tree(), len(self._alphabet())
         check_size(name, len(contexts) * n_symbols, "Use forecast.")
         rows = np.empty((len(contexts), n_symbols))
-        tabulate(self._tree(), contexts, rows)
+        tabulate(tree, contexts, rows)
         return rows
 
     @property

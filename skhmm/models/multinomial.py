@@ -86,7 +86,8 @@ class _SymbolHMM(SymbolModel, BaseHMM):
         table = check_floats("emissionprob_init", self.emissionprob_init)
         if table.ndim < 2 or not table.size:
             raise ParameterError(
-                f"emissionprob must have a row of probabilities for each state; got {table.shape}."
+                "emissionprob, or emissionprob_init, must have a row of probabilities for each "
+                f"state; got the shape {table.shape}."
             )
         return table.shape[-1]
 

@@ -58,8 +58,9 @@ class SymbolModel(SequenceModel):
         n_steps = sum(n_steps for _, n_steps in surveys)
         if continuing:
             self.unknown_prob_ = pooled_unknown_prob([self], n_steps)
-            if self._may_grow() and not found <= set(self.symbols_.tolist()):
-                self._widen(sorted_symbols(found.union(self.symbols_.tolist())), self.unknown_prob_)
+            known = set(self._alphabet().tolist())
+            if self._may_grow() and not found <= known:
+                self._widen(sorted_symbols(found | known), self.unknown_prob_)
             return
         if not found:
             raise ValueError(
@@ -88,7 +89,7 @@ class SymbolModel(SequenceModel):
 
     def _widen(self, symbols: Array, probability: float) -> None:
         """Move to a larger alphabet, whose new symbols start with about this probability."""
-        codes = Encoder(symbols, is_text=False)(self.symbols_[:, np.newaxis])[:, 0]
+        codes = Encoder(symbols, is_text=False)(self._alphabet()[:, np.newaxis])[:, 0]
         self.symbols_ = symbols
         if self.__sklearn_is_fitted__():
             self._renumber_symbols(codes - FIRST_SYMBOL, probability)

@@ -255,7 +255,9 @@ class HMMTagger(Saveable, BaseEstimator):
         if np.shape(self.classes_) != chain["startprob"].shape:
             raise ValueError("classes_ must have one label for each state of hmm_.")
         if hmm is not self.estimator_:
-            posteriors = classifier_posteriors(self.estimator_, self.classes_, X, data)
+            posteriors = classifier_posteriors(
+                self.estimator_, symbol_array(self.classes_), X, data
+            )
             priors = check_floats("class_prior_", self.class_prior_, (n_states,))
             family, encoded = hybrid_scores(posteriors, priors, data)
         elif self.backoff and hasattr(self, "backoff_"):

@@ -7,6 +7,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1]))
 
 if __name__ == "__main__":
+    import accuracy
     import compare
     import features
     import selection
@@ -21,6 +22,7 @@ if __name__ == "__main__":
         "tagger": features.tagger,
         "toolbox": features.toolbox,
         "selector": selection.main,
+        "accuracy": accuracy.main,
     }
     warnings.simplefilter("ignore")
     for name in sys.argv[1:] or sections:

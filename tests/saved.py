@@ -1,0 +1,71 @@
+"""One small model of each kind. Run this file once for each new format version, to save them."""
+
+from pathlib import Path
+
+import joblib
+import numpy as np
+from sklearn.naive_bayes import GaussianNB
+from sklearn.preprocessing import StandardScaler
+
+import skhmm
+from skhmm._base import FORMAT_VERSION
+
+FOLDER = Path(__file__).parent / "saved_models"
+
+
+def fitted_estimators(fit=True):
+    """Return each estimator with its X and y, by name."""
+    steps = np.arange(8)[:, None] * 3 + np.arange(12)
+    counts = np.stack([steps**2 % 7, steps**3 % 5], axis=2)
+    numbers, y = counts + np.sin(steps)[..., None], np.arange(8) % 2
+    texts = ["".join("ab c"[n % 4] for n in row) for row in counts[..., 0]]
+    words = [["The", "dog", "barks"], ["dogs", "bark"], ["a", "cat", "naps"]]
+    tags = [["D", "N", "V"], ["N", "V"], ["D", "N", "V"]]
+    quick = {"n_states": 2, "n_init": 1, "tol": 1e-2, "random_state": 0}
+    cases = {
+        "multinomial": (skhmm.MultinomialHMMEstimator(model_end=True, **quick), texts, None),
+        "arcs": (skhmm.ArcEmissionHMMEstimator(**quick), counts[..., 1].tolist(), None),
+        "gaussian": (skhmm.GaussianHMMEstimator(covariance_type="full", **quick), numbers, None),
+        "mixture": (skhmm.GaussianMixtureHMMEstimator(**quick), numbers[..., :1], None),
+        "poisson": (skhmm.PoissonHMMEstimator(**quick), counts[..., :1], None),
+        "chain": (skhmm.MarkovChain(2), texts, None),
+        "classifier": (skhmm.HMMClassifier(skhmm.MultinomialHMMEstimator(**quick)), texts, y),
+        "tagger": (skhmm.HMMTagger(), words, tags),
+        "hybrid": (skhmm.HMMTagger(GaussianNB()), numbers, counts[..., 0] > 1),
+        "selector": (skhmm.KLPermutationSelector(1, n_permutations=20, random_state=0), numbers, y),
+        "quantizer": (skhmm.VectorQuantizer(3, random_state=0), numbers, None),
+        "per_step": (skhmm.PerStep(StandardScaler()), numbers, None),
+    }
+    for estimator, X, labels in cases.values() if fit else ():
+        estimator.fit(X, labels)
+    return cases
+
+
+def answers(estimator, X):
+    """Everything that a saved model must still say, as flat arrays."""
+    if isinstance(estimator, skhmm.HMMStream):
+        return {"update": estimator.update(X[1]).ravel()}
+    if isinstance(estimator, skhmm.HMMTagger) and isinstance(X[0][0], str):
+        X = [*X, ["the", "Bird", "sings"]]  # the back-off must last too
+    methods = ("score_samples", "predict_proba", "transform")
+    return {
+        name: np.concatenate([np.ravel(part) for part in getattr(estimator, name)(X)])
+        for name in methods
+        if hasattr(estimator, name)
+    }
+
+
+def everything_saveable():
+    cases = {name: case[:2] for name, case in fitted_estimators().items()}
+    model, X = cases["gaussian"]
+    stream = model.stream()
+    stream.update(X[0])
+    return cases | {"stream": (stream, X)}
+
+
+if __name__ == "__main__":
+    folder = FOLDER / f"version_{FORMAT_VERSION}"
+    folder.mkdir()
+    for name, (estimator, X) in everything_saveable().items():
+        joblib.dump(estimator, folder / f"{name}.joblib")
+        joblib.dump((X, answers(estimator, X)), folder / f"{name}.answers")

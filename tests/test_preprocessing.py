@@ -1,0 +1,58 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn.compose import make_column_transformer
+from sklearn.feature_selection import SelectKBest
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from skhmm import PerStep, VectorQuantizer
+
+BLOCK = np.random.default_rng(0).normal(size=(6, 20, 3))
+RAGGED = [x[: 4 * i] for i, x in enumerate(BLOCK)]
+
+
+def test_per_step_pools_the_steps_and_keeps_the_form():
+    scaler = PerStep(StandardScaler())
+    scaled = scaler.fit_transform(RAGGED)
+    assert list(map(len, scaled)) == list(map(len, RAGGED))
+    assert_allclose(np.concatenate(scaled), StandardScaler().fit_transform(np.concatenate(RAGGED)))
+    assert_allclose(scaler.inverse_transform(scaler.transform(BLOCK)), BLOCK)
+    assert PerStep(OneHotEncoder()).fit_transform(["ab", "b"])[0].tolist() == [[1, 0], [0, 1]]
+
+
+def test_per_step_spreads_labels_over_steps():
+    labels = np.arange(6) % 2
+    X = [x + label * np.array([0, 9, 0]) for x, label in zip(RAGGED, labels, strict=True)]
+    for y in (labels, [[label] * len(x) for x, label in zip(X, labels, strict=True)]):
+        assert PerStep(SelectKBest(k=1)).fit(X, y).get_feature_names_out().tolist() == ["x1"]
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_column_names_and_set_output(library):
+    frames = [library.DataFrame(dict(zip("abc", x.T, strict=True))) for x in RAGGED[1:]]
+    by_name = PerStep(make_column_transformer((StandardScaler(), ["c"])))
+    for transformer, name in ((by_name, "standardscaler__c"), (VectorQuantizer(4), "symbol")):
+        transformer.set_output(transform=library.__name__)
+        assert len(transformer.fit_transform(frames)[1]) == 8
+        table = transformer.transform(frames[0])
+        assert isinstance(table, library.DataFrame) and list(table.columns) == [name]
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_symbols_are_the_nearest_centres(offset):
+    quantizer = VectorQuantizer(7, random_state=0).fit(BLOCK + offset)
+    centres, steps = quantizer.cluster_centers_, BLOCK[0] + offset
+    assert centres.shape == (7, 3) and quantizer.transform(BLOCK).shape == (6, 20, 1)
+    assert_array_equal(quantizer.transform([steps])[0], cdist(steps, centres).argmin(axis=1))
+    steps[:, 1] = steps[3] = np.nan
+    expected = cdist(steps[:, ::2], centres[:, ::2]).argmin(axis=1).astype(float)
+    expected[3] = np.nan
+    assert_array_equal(quantizer.transform(steps), expected[:, None])
+
+
+def test_few_distinct_steps_give_few_symbols(recwarn):
+    quantizer = VectorQuantizer(32).fit([np.array([5, 5, np.nan, 1] * 50)])
+    assert quantizer.cluster_centers_.tolist() == [[1], [5]] and not recwarn

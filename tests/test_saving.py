@@ -1,0 +1,70 @@
+"""A saved model loads, whole, in every later release."""
+
+import io
+import pickle
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_equal
+from saved import FOLDER, answers, everything_saveable, fitted_estimators
+
+import skhmm
+from skhmm import _base
+
+NAMES = [*fitted_estimators(fit=False), "stream"]
+
+
+@pytest.fixture(scope="module")
+def cases():
+    return everything_saveable()
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("mmap_mode", [None, "r"])
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("version", range(1, _base.FORMAT_VERSION + 1))
+def test_files_of_every_format_version_load(version, name, mmap_mode):
+    path = FOLDER / f"version_{version}" / name
+    X, expected = joblib.load(path.with_suffix(".answers"))
+    estimator = joblib.load(path.with_suffix(".joblib"), mmap_mode)
+    found = answers(estimator, X)
+    assert found.keys() == expected.keys()
+    for method, values in expected.items():
+        assert_allclose(found[method], values, rtol=1e-9, atol=1e-12)
+    if isinstance(estimator, skhmm.GaussianHMMEstimator | skhmm.MultinomialHMMEstimator):
+        before = estimator.score(X)
+        assert estimator.partial_fit(X).score(X) > before
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_file_names_public_classes_alone(cases, name):
+    named = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add((module, name))
+            return super().find_class(module, name)
+
+    estimator, X = cases[name]
+    loaded = Recorder(io.BytesIO(pickle.dumps(estimator))).load()
+    assert_equal(answers(loaded, X), answers(estimator, X))
+    ours = {pair for pair in named if pair[0].partition(".")[0] not in ("numpy", "sklearn")}
+    assert ours and ours <= {("skhmm", public) for public in skhmm.__all__}
+
+
+@pytest.mark.filterwarnings("ignore:X repeats a few words")
+@pytest.mark.parametrize("name", NAMES[:-1])
+def test_a_file_holds_no_training_data(name):
+    estimator, X, y = fitted_estimators()[name]
+    small = len(pickle.dumps(estimator))
+    estimator.fit(list(X) * 50, None if y is None else list(y) * 50)
+    assert len(pickle.dumps(estimator)) < small + 400
+
+
+def test_a_newer_format_is_refused(monkeypatch, tmp_path):
+    with monkeypatch.context() as future:
+        future.setattr(_base, "FORMAT_VERSION", _base.FORMAT_VERSION + 1)
+        joblib.dump(skhmm.MarkovChain().fit([np.arange(3)]), tmp_path / "model.joblib")
+    with pytest.raises(ValueError, match="format version.*Upgrade skhmm"):
+        joblib.load(tmp_path / "model.joblib")
