@@ -9,7 +9,8 @@ from .models.multinomial import ArcEmissionHMMEstimator, MultinomialHMMEstimator
 from .models.poisson import PoissonHMMEstimator
 from .models.results import NumericForecast, SymbolForecast
 from .models.stream import HMMStream
-from .preprocessing import PerStep, VectorQuantizer
+from .preprocessing.per_step import PerStep
+from .preprocessing.quantizer import VectorQuantizer
 from .selection import (
     KLPermutationSelector,
     differential_entropy,

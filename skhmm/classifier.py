@@ -6,12 +6,10 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
 from ._base import Saveable, all_or_nothing, forget_fit, public
 from ._checks import (
@@ -26,18 +24,18 @@ from ._parallel import run_jobs, run_threads
 from ._typing import Array, Seed
 from .emissions.base import log_of
 from .models.base import SequenceModel, check_model, drop_weightless, warn_unless_converged
-from .models.choice import check_nested_params, default_model
-from .models.hmm import MOST_STATES, BaseHMM
+from .models.choice import OptionalEstimatorMixin, default_model
 from .models.symbolic import share_alphabet
+from .models.templates import with_templates
 from .sequences.alphabet import sorted_symbols
+from .sequences.classes import read_class_labels
 from .sequences.features import read_input
-from .sequences.numbers import find_missing
 from .sequences.packed import Sequences
 from .training.corpus import LocalCorpus
 
 
 @public
-class HMMClassifier(Saveable, ClassifierMixin, BaseEstimator):
+class HMMClassifier(Saveable, OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
     """Classifies whole sequences, with one hidden Markov model a class.
 
     Parameters
@@ -110,22 +108,6 @@ class HMMClassifier(Saveable, ClassifierMixin, BaseEstimator):
             tags.input_tags.positive_only = inner.positive_only
         return tags
 
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters, nested ones included.
-
-        Parameters
-        ----------
-        **params : dict
-            New values, by name.
-
-        Returns
-        -------
-        self
-            The estimator.
-        """
-        check_nested_params(self, params)
-        return super().set_params(**params)
-
     @classmethod
     def from_estimators(cls, estimators: Mapping[Any, Any], class_prior: Any = "uniform") -> Self:
         """Build a classifier from models that are ready.
@@ -182,7 +164,7 @@ class HMMClassifier(Saveable, ClassifierMixin, BaseEstimator):
         template = default_model(data) if self.estimator is None else clone(self.estimator)
         template._check_params()
         if self.n_templates > 1:
-            template = _with_templates(template, self.n_templates)
+            template = with_templates(template, self.n_templates)
         if self.random_state is not None:
             # One seed for all, so that a class's model doesn't depend on the other labels.
             template.random_state = int(make_generator(self.random_state).integers(2**31))
@@ -198,7 +180,7 @@ class HMMClassifier(Saveable, ClassifierMixin, BaseEstimator):
         if not continuing:
             forget_fit(self)
         data = self._read(X, self.estimators_[0] if continuing else self.estimator, not continuing)
-        y = _read_labels(y, data)
+        y = read_class_labels(y, data)
         if data.lengths.max() == 1:
             warnings.warn(
                 "Every sequence in X has one step. If each row is a sequence, give X the shape "
@@ -369,31 +351,6 @@ class HMMClassifier(Saveable, ClassifierMixin, BaseEstimator):
         return np.asarray(self.classes_)[best]
 
 
-def _read_labels(y: Any, data: Sequences) -> Array:
-    if y is None:
-        raise ValueError("HMMClassifier requires y to be passed, but the target y is None.")
-    try:
-        labels = column_or_1d(y, warn=True)
-        is_flat = not any(isinstance(label, list | np.ndarray) for label in labels[:1])
-    except ValueError as error:
-        if "Complex" in str(error):
-            raise
-        is_flat = False
-    if not is_flat:
-        raise ValueError(
-            "y should be a 1d array, one label a sequence. For one label a step, use HMMTagger."
-        )
-    if len(labels) != len(data):
-        raise ValueError(f"X has {len(data)} sequences, but y has {len(labels)} labels.")
-    if (missing := np.flatnonzero(find_missing(labels))).size:
-        raise ValueError(f"Input y contains NaN or None, first for sequence {missing[0]}. Drop it.")
-    if labels.dtype == object and not isinstance(labels[0], str):
-        labels = np.array(labels.tolist())  # as from a nullable or categorical column
-    if labels.dtype.kind == "f" or labels.dtype == object:
-        check_classification_targets(labels)
-    return labels
-
-
 def _train_class(job: tuple[Any, Any, LocalCorpus | None, bool]) -> Any:
     label, model, corpus, partly = job
     if corpus is None:
@@ -408,22 +365,3 @@ def _train_class(job: tuple[Any, Any, LocalCorpus | None, bool]) -> Any:
     except ValueError as error:
         raise ValueError(f"In class {label!r}: {error}") from error
     return model
-
-
-def _with_templates(model: Any, n_templates: int) -> BaseHMM:
-    """Return a model that holds several copies of ``model`` as blocks with no moves between."""
-    if not isinstance(model, BaseHMM):
-        raise ParameterError(f"n_templates above 1 needs an HMM; got {type(model).__name__}.")
-    if any(getattr(model, name + "_init") is not None for name in model._emission_names):
-        raise ParameterError("n_templates above 1 needs the emissions' *_init to be None.")
-    check_integer("n_templates * n_states", n_templates * model.n_states, high=MOST_STATES)
-    topology, given = model._given_chain()
-    start = given.get("startprob", topology.starts / topology.starts.sum())
-    return model.set_params(
-        n_states=n_templates * model.n_states,
-        topology=block_diag(*[topology.moves] * n_templates),
-        startprob_init=np.tile(start, n_templates) / n_templates,
-        transmat_init=block_diag(*[given["transmat"]] * n_templates)
-        if "transmat" in given
-        else None,
-    )

@@ -80,7 +80,7 @@ def test_readme_links_every_page():
         ("Order of a Markov chain", markov_chain.HIGHEST_ORDER),
         ("Values in the emission parameters", _checks.MOST_VALUES),
         ("Distinct non-integer values", alphabet.MOST_FRACTIONAL_SYMBOLS),
-        ("Symbols of a", preprocessing._MOST_SYMBOLS),
+        ("Symbols of a", preprocessing.quantizer._MOST_SYMBOLS),
         ("Classes in feature selection", columns.MAX_CLASSES),
     ],
 )

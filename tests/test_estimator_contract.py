@@ -107,6 +107,8 @@ def test_metadata_routing_carries_weights():
         classifier = HMMClassifier(class_prior="empirical", random_state=0)
         classifier.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         pipeline = make_pipeline(PerStep(StandardScaler()), classifier)
+        if hasattr(pipeline, "set_score_request"):
+            pipeline.set_score_request(sample_weight=True)
         search = GridSearchCV(pipeline, {}, cv=2, error_score="raise").fit(
             X, y, sample_weight=weights
         )

@@ -1,8 +1,8 @@
 """Every form of the same data gives the same result, and every refusal names its cause."""
 
-import copy
 import warnings
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -92,13 +92,13 @@ NUMBER_FORMS = {
     + [pytest.param(GaussianHMMEstimator, NUMBERS, X, id=n) for n, X in NUMBER_FORMS.items()],
 )
 def test_every_form_gives_the_same_model(family, clean, X):
-    before = copy.deepcopy(X)
+    before = joblib.hash(X)
     expected, fitted = (family(2, n_init=1, tol=1e-3, random_state=0).fit(x) for x in (clean, X))
     assert_array_equal(fitted.score_samples(X), expected.score_samples(clean))
     paths = fitted.predict(X)
     assert_array_equal(np.stack(paths), expected.predict(clean))
     assert paths.ndim == (2 if len(getattr(X, "shape", ())) > 1 else 1)
-    assert repr(X) == repr(before)
+    assert joblib.hash(X) == before
 
 
 @pytest.mark.parametrize("gap", [None, np.nan, pd.NA, np.float32("nan")])

@@ -4,9 +4,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
-from sklearn.compose import make_column_transformer
 from sklearn.feature_selection import SelectKBest
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from skhmm import PerStep, VectorQuantizer
 
@@ -33,8 +32,9 @@ def test_per_step_spreads_labels_over_steps():
 @pytest.mark.parametrize("library", [pd, pl])
 def test_column_names_and_set_output(library):
     frames = [library.DataFrame(dict(zip("abc", x.T, strict=True))) for x in RAGGED[1:]]
-    by_name = PerStep(make_column_transformer((StandardScaler(), ["c"])))
-    for transformer, name in ((by_name, "standardscaler__c"), (VectorQuantizer(4), "symbol")):
+    pick = FunctionTransformer(lambda frame: frame[["c"]], feature_names_out=lambda *_: ["c"])
+    by_name = PerStep(pick)
+    for transformer, name in ((by_name, "c"), (VectorQuantizer(4), "symbol")):
         transformer.set_output(transform=library.__name__)
         assert len(transformer.fit_transform(frames)[1]) == 8
         table = transformer.transform(frames[0])

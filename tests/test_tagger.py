@@ -143,9 +143,9 @@ def test_stock_tools_on_ragged_labels():
     data, states = NOISY.sample(30, 40, 0)
     data, y = ([row[: 10 + i] for i, row in enumerate(part)] for part in (data, states))
     search = GridSearchCV(
-        HMMTagger(LogisticRegression()), {"estimator__C": [1e-9, 1]}, cv=3, error_score="raise"
+        HMMTagger(GaussianNB()), {"estimator__var_smoothing": [1e9, 0]}, cv=3, error_score="raise"
     )
-    assert search.fit(data, y).best_params_ == {"estimator__C": 1}
+    assert search.fit(data, y).best_params_ == {"estimator__var_smoothing": 0}
     assert cross_val_score(HMMTagger(), data, y, cv=3, error_score="raise").min() > 0.7
     assert list(map(len, cross_val_predict(HMMTagger(), X * 3, Y * 3, cv=3))) == list(
         map(len, X * 3)

@@ -1,6 +1,6 @@
 """The model that a classifier or a tagger uses when it is given none."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -31,11 +31,28 @@ def default_model(data: Sequences) -> GaussianHMMEstimator | MultinomialHMMEstim
     return MultinomialHMMEstimator()
 
 
-def check_nested_params(owner: Any, params: dict[str, Any]) -> None:
-    """Explain, where scikit-learn would not, why ``estimator__...`` can't be set on None."""
-    nested = [name for name in params if name.startswith("estimator__")]
-    if nested and params.get("estimator", owner.estimator) is None:
-        raise ParameterError(
-            f"{nested[0]} can't be set while estimator is None. Name the model, as in "
-            f"{type(owner).__name__}(MultinomialHMMEstimator())."
-        )
+class OptionalEstimatorMixin:
+    """For an estimator whose ``estimator`` parameter may be None."""
+
+    estimator: Any
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, nested ones included.
+
+        Parameters
+        ----------
+        **params : dict
+            New values, by name.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
+        nested = [name for name in params if name.startswith("estimator__")]
+        if nested and params.get("estimator", self.estimator) is None:
+            raise ParameterError(
+                f"{nested[0]} can't be set while estimator is None. Name the model, as in "
+                f"{type(self).__name__}(MultinomialHMMEstimator())."
+            )
+        return super().set_params(**params)  # type: ignore[misc]

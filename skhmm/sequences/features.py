@@ -28,10 +28,12 @@ def read_input(
         if data.channel_names is not None:
             setattr(estimator, names_attribute, np.array(data.channel_names, dtype=object))
         return data
-    if is_two_dimensional(X):
+    names = getattr(estimator, names_attribute, None)
+    # Older scikit-learn can't see a polars frame's names, so its check alone would not do.
+    has_same_names = names is not None and data.channel_names == tuple(np.ravel(names))
+    if is_two_dimensional(X) and not has_same_names:
         _check_table(estimator, X)
-    else:
-        _check_channel_names(data, getattr(estimator, names_attribute, None))
+    _check_channel_names(data, names)
     if rows == "steps" and hasattr(estimator, "n_features_in_"):
         check_channel_count(data, estimator.n_features_in_, type(estimator).__name__)
     return data
@@ -63,6 +65,6 @@ def _check_table(estimator: Any, X: Any) -> None:
 def _check_channel_names(data: Sequences, expected: Any) -> None:
     if data.channel_names and expected is not None and list(data.channel_names) != list(expected):
         raise ValueError(
-            f"The sequences have the columns {list(data.channel_names)}, but the feature names "
+            f"X has the columns {list(data.channel_names)}, but the feature names "
             f"seen in fit were {list(expected)}. Select those, in that order."
         )

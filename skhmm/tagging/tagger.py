@@ -23,7 +23,7 @@ from ..emissions.held import FREE, hold
 from ..inference import queries
 from ..inference.runner import Runner
 from ..models.base import SequenceModel, drop_weightless, warn_unless_converged
-from ..models.choice import check_nested_params, default_model
+from ..models.choice import OptionalEstimatorMixin, default_model
 from ..models.fitted import check_possible
 from ..models.hmm import MOST_STATES, BaseHMM
 from ..models.multinomial import MultinomialHMMEstimator
@@ -40,7 +40,7 @@ _WORD_PRIOR = 1e-4  # the back-off smooths words; a flat prior over a vocabulary
 
 
 @public
-class HMMTagger(Saveable, BaseEstimator):
+class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
     """Labels each step of a sequence, by an HMM with one state a label.
 
     The start, transition, end and emission probabilities are smoothed counts. Where some labels
@@ -110,22 +110,6 @@ class HMMTagger(Saveable, BaseEstimator):
         tags.input_tags.three_d_array = True
         tags.target_tags.required = True
         return tags
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters, nested ones included.
-
-        Parameters
-        ----------
-        **params : dict
-            New values, by name.
-
-        Returns
-        -------
-        self
-            The estimator.
-        """
-        check_nested_params(self, params)
-        return super().set_params(**params)
 
     def _check_params(self) -> None:
         check_option("method", self.method, ("viterbi", "posterior"))

@@ -1,0 +1,75 @@
+"""Reading what is to be drawn."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._typing import Array
+from ..sequences.alphabet import FIRST_SYMBOL, Encoder, find_symbols, sorted_symbols
+from ..sequences.numbers import to_numbers
+from ..sequences.packed import Sequences, as_batch
+from ..sequences.reading import is_sequence, read_sequences
+from .drawing import as_label
+
+
+def _read_one(name: str, sequence: Any) -> Sequences:
+    if not (isinstance(sequence, str) or is_sequence(sequence)):
+        raise TypeError(f"{name} must be a list or an array; got {type(sequence).__name__}.")
+    if not len(sequence):
+        raise ValueError(f"{name} is empty.")
+    first = None if hasattr(sequence, "columns") else next(iter(sequence))
+    is_ragged = getattr(sequence, "dtype", None) == np.dtype(object) and np.ndim(sequence) == 1
+    if is_sequence(first) and (is_ragged or np.ndim(np.asarray(first, object)) > 1):
+        raise ValueError(f"{name} is a batch. Pass one sequence of it, such as {name}[0].")
+    try:
+        return read_sequences(as_batch([sequence]), "sequences")
+    except ValueError as error:
+        raise ValueError(f"{name} must be one sequence, (steps,) or (steps, channels).") from error
+
+
+def read_numbers(name: str, sequence: Any) -> Array:
+    data = _read_one(name, sequence)
+    try:
+        return np.asarray(to_numbers(data).values)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold only finite numbers or NaN.") from error
+
+
+def read_path(states: Any, n_steps: int) -> tuple[list, Array]:
+    """Return the distinct states, and each step's place among them."""
+    path = _read_one("states", states)
+    if path.values.shape != (n_steps, 1):
+        raise ValueError(
+            f"states must hold one state for each of the {n_steps} steps of series; got the shape "
+            f"{path.values.shape}."
+        )
+    found = sorted_symbols(find_symbols(path))
+    codes = Encoder(found, path.is_text)(np.asarray(path.values))[:, 0] - FIRST_SYMBOL
+    if codes.min() < 0:
+        raise ValueError(f"states has no value at step {codes.argmin()}.")
+    return found.tolist(), codes
+
+
+def state_names(states: list, labels: Any, is_complete: bool = False) -> list[str]:
+    """Name the states. ``is_complete`` says that the model has no others."""
+    if labels is None:
+        return list(map(as_label, states))
+    if not isinstance(labels, Mapping):
+        if not is_sequence(labels):
+            raise TypeError(f"labels must be a list or a dict of names; got {labels!r:.40}.")
+        if is_complete and len(labels) != len(states):
+            raise ValueError(f"labels has {len(labels)} names, but there are {len(states)} states.")
+        labels = dict(enumerate(labels))
+    if unnamed := [state for state in states if state not in labels]:
+        raise ValueError(f"labels has no name for the state {unnamed[0]!r}.")
+    return [as_label(labels[state]) for state in states]
+
+
+def column_names(data: Any, otherwise: list[str]) -> list[str]:
+    names = getattr(data, "columns", [getattr(data, "name", None)])
+    return (
+        [as_label(name) for name in names]
+        if all(isinstance(n, str) and n for n in names)
+        else otherwise
+    )

@@ -1,0 +1,1 @@
+"""Transformers that work on each step of a batch of sequences."""

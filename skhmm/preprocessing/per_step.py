@@ -1,0 +1,140 @@
+"""Any scikit-learn transformer, applied to each step of a batch."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._base import Saveable, all_or_nothing, forget_fit, public
+from .._checks import ParameterError
+from .._typing import Array
+from ..sequences.features import read_input
+from ..sequences.packed import Sequences
+from ..sequences.reading import is_sequence, read_sequences
+from ..sequences.steps import plain_values, read_step_labels, step_table
+from ..sequences.transformers import BatchOutputMixin
+
+
+@public
+class PerStep(Saveable, BatchOutputMixin, BaseEstimator):
+    """Applies a scikit-learn transformer to every step, fitted on all the steps pooled.
+
+    Parameters
+    ----------
+    transformer : transformer
+        Such as ``StandardScaler()`` or ``PCA(5)``. It sees one row a step.
+
+    Attributes
+    ----------
+    transformer_ : transformer
+        The fitted clone.
+    n_features_in_ : int
+        The number of channels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.preprocessing import MinMaxScaler
+    >>> from skhmm import PerStep
+    >>> X = [np.array([0.0, 1.0, 2.0]), np.array([4.0])]
+    >>> PerStep(MinMaxScaler()).fit_transform(X)[0].ravel()
+    array([0.  , 0.25, 0.5 ])
+    """
+
+    def __init__(self, transformer: Any) -> None:
+        self.transformer = transformer
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.transformer, "__sklearn_tags__"):
+            inner = get_tags(self.transformer)
+            for name in ("allow_nan", "categorical", "positive_only", "string"):
+                setattr(tags.input_tags, name, getattr(inner.input_tags, name))
+            tags.target_tags.required = inner.target_tags.required
+            tags.transformer_tags = inner.transformer_tags or tags.transformer_tags
+        tags.input_tags.three_d_array = True
+        return tags
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the transformer on the pooled steps.
+
+        Parameters
+        ----------
+        X : table or batch of sequences
+            The training data.
+        y : array-like, default=None
+            One label a sequence, which each of its steps takes, or one label a step.
+
+        Returns
+        -------
+        self
+            The fitted transformer.
+        """
+        if isinstance(self.transformer, type) or not hasattr(self.transformer, "transform"):
+            raise ParameterError(
+                f"transformer must be one such as StandardScaler(); got {self.transformer!r}."
+            )
+        forget_fit(self)
+        data = read_input(self, X, "steps", reset=True)
+        self.transformer_ = clone(self.transformer).fit(step_table(X, data), _step_labels(y, data))
+        return self
+
+    def _transform_steps(self, X: Any, data: Sequences) -> Any:
+        return _apply(self.transformer_.transform, X, data)
+
+    @available_if(lambda self: hasattr(self.transformer, "inverse_transform"))
+    def inverse_transform(self, X: Any) -> Any:
+        """Undo ``transform``.
+
+        Parameters
+        ----------
+        X : table or batch of sequences
+            Transformed data.
+
+        Returns
+        -------
+        table or batch of sequences
+            In the form that ``transform`` returns.
+        """
+        check_is_fitted(self)
+        data = read_sequences(X, "steps")
+        return data.shape_like_input(_apply(self.transformer_.inverse_transform, X, data))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Name the output channels, as the transformer does.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            The names of the input channels.
+
+        Returns
+        -------
+        ndarray of str
+            The names.
+        """
+        check_is_fitted(self)
+        return self.transformer_.get_feature_names_out(input_features)
+
+
+def _apply(method: Any, X: Any, data: Sequences) -> Any:
+    if data.form == "series":
+        return method(step_table(X, data))
+    if not len(data.values):
+        return np.asarray(data.values)
+    steps = method(step_table(X, data))
+    return steps.toarray() if issparse(steps) else np.asarray(steps)
+
+
+def _step_labels(y: Any, data: Sequences) -> Any:
+    if y is None or data.form == "series":
+        return y
+    is_column = getattr(y, "shape", None) == (len(data), 1)
+    if is_column or (is_sequence(y) and len(y) == len(data) and not any(map(is_sequence, y))):
+        return np.repeat(np.ravel(y), data.lengths)
+    return plain_values(read_step_labels(y, data))[:, 0]
