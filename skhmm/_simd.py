@@ -1,7 +1,7 @@
 """A vector of float64 lanes for numba kernels. LLVM splits it to suit the CPU.
 
 Vectors take ``+ - * /`` and comparisons, with each other or with scalars. Comparisons give
-masks, which take ``&`` and ``|``. Nothing here checks bounds.
+masks, which take ``&`` and ``|``. Bounds are checked only under ``NUMBA_BOUNDSCHECK=1``.
 """
 
 import math
@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
@@ -165,9 +165,10 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any
     shape = cgutils.unpack_tuple(builder, array.shape)
     offset = context.get_constant(types.intp, 0)
     for size, (index, source) in zip(shape[:-1], pairs, strict=True):
-        offset = builder.add(
-            builder.mul(offset, size), context.cast(builder, index, source, types.intp)
-        )
+        index = context.cast(builder, index, source, types.intp)
+        if config.BOUNDSCHECK:
+            cgutils.do_boundscheck(context, builder, index, size)
+        offset = builder.add(builder.mul(offset, size), index)
     first = builder.gep(array.data, [builder.mul(offset, offset.type(LANES))])
     lanes = ir.VectorType(context.get_data_type(kind.dtype), LANES)
     return builder.bitcast(first, lanes.as_pointer()), lanes

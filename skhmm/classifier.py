@@ -28,10 +28,15 @@ from .models.choice import OptionalEstimatorMixin, default_model
 from .models.symbolic import share_alphabet
 from .models.templates import with_templates
 from .sequences.alphabet import sorted_symbols
-from .sequences.classes import read_class_labels
+from .sequences.classes import find_places, read_class_labels
 from .sequences.features import read_input
 from .sequences.packed import Sequences
 from .training.corpus import LocalCorpus
+
+
+def _learns_partly(classifier: Any) -> bool:
+    models = [classifier.estimator, *getattr(classifier, "estimators_", [])]
+    return all(model is None or hasattr(model, "partial_fit") for model in models)
 
 
 @public
@@ -170,6 +175,17 @@ class HMMClassifier(Saveable, OptionalEstimatorMixin, ClassifierMixin, BaseEstim
             template.random_state = int(make_generator(self.random_state).integers(2**31))
         return [clone(template) for _ in self.classes_]
 
+    def _continued_models(self, data: Sequences) -> list[Any]:
+        """Copy the fitted models, with the parameters that ``estimator`` has by now."""
+        if self.estimator is None:
+            return list(map(copy.copy, self.estimators_))
+        models = self._new_models(data)
+        for model, old in zip(models, self.estimators_, strict=True):
+            if type(model) is not type(old):
+                raise ValueError("estimator is of another kind than in the last fit. Fit afresh.")
+            vars(model).update({name: v for name, v in vars(old).items() if name.endswith("_")})
+        return models
+
     def _learn(self, X: Any, y: Any, sample_weight: Any, classes: Any, partly: bool) -> None:
         check_integer("n_templates", self.n_templates)
         check_running_options(self.n_jobs, self.verbose)
@@ -180,7 +196,7 @@ class HMMClassifier(Saveable, OptionalEstimatorMixin, ClassifierMixin, BaseEstim
         if not continuing:
             forget_fit(self)
         data = self._read(X, self.estimators_[0] if continuing else self.estimator, not continuing)
-        y = read_class_labels(y, data)
+        labels, places = read_class_labels(y, len(data))
         if data.lengths.max() == 1:
             warnings.warn(
                 "Every sequence in X has one step. If each row is a sequence, give X the shape "
@@ -189,30 +205,32 @@ class HMMClassifier(Saveable, OptionalEstimatorMixin, ClassifierMixin, BaseEstim
                 stacklevel=4,
             )
         if not continuing:
-            self.classes_ = np.unique(y if classes is None else classes)
+            self.classes_ = labels if classes is None else classes
             self.class_count_ = np.zeros(len(self.classes_))
-        if len(strangers := np.setdiff1d(y, self.classes_)):
+        known = find_places(labels, self.classes_)
+        if len(strangers := labels[known < 0]):
             raise ValueError(
                 f"y has labels that aren't in classes_: {strangers.tolist()}. List every label in "
                 "classes= at the first partial_fit, or fit afresh."
             )
         data, weights, numbers = drop_weightless(data, sample_weight)
-        targets = np.searchsorted(self.classes_, y[numbers])
+        targets = known[places[numbers]]
         counts = np.bincount(targets, weights, len(self.classes_))
         self.class_count_ = self.class_count_ + counts if partly else counts
         self.class_prior_ = self._priors()
 
-        models = [copy.copy(m) for m in self.estimators_] if continuing else self._new_models(data)
+        models = self._continued_models(data) if continuing else self._new_models(data)
         survey = models[0]._survey(data, weights)
         for model in models:
             model._adopt([survey], continuing)
-        corpus = LocalCorpus(models[0]._encode(data), weights, numbers)
-        jobs = [
-            (label, model, corpus.take(np.flatnonzero(targets == c)) if counts[c] else None, partly)
-            for c, (label, model) in enumerate(
-                zip(np.asarray(self.classes_).tolist(), models, strict=True)
-            )
-        ]
+        jobs = []
+        names = np.asarray(self.classes_).tolist()
+        for c, (label, model, encoded) in enumerate(
+            zip(names, models, _encode_for(models, data), strict=True)
+        ):
+            corpus = LocalCorpus(encoded, weights, numbers)
+            mine = corpus.take(np.flatnonzero(targets == c)) if counts[c] else None
+            jobs.append((label, model, mine, partly))
         self.estimators_ = run_jobs(
             _train_class, jobs, self.n_jobs, label="Classes", verbose=self.verbose
         )
@@ -239,7 +257,7 @@ class HMMClassifier(Saveable, OptionalEstimatorMixin, ClassifierMixin, BaseEstim
         warn_unless_converged(self.estimators_)
         return self
 
-    @available_if(lambda self: self.estimator is None or hasattr(self.estimator, "partial_fit"))
+    @available_if(_learns_partly)
     @all_or_nothing
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more batch, by each model's ``partial_fit``.
@@ -260,10 +278,12 @@ class HMMClassifier(Saveable, OptionalEstimatorMixin, ClassifierMixin, BaseEstim
         self
             The updated classifier.
         """
+        if classes is not None:
+            classes, _ = read_class_labels(classes, np.size(classes))
         if not hasattr(self, "classes_"):
             if classes is None:
                 raise ValueError("classes must be passed on the first call to partial_fit.")
-        elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+        elif classes is not None and not np.array_equal(classes, self.classes_):
             raise ValueError(f"classes differs from the earlier {self.classes_.tolist()}.")
         self._learn(X, y, sample_weight, classes, partly=True)
         return self
@@ -283,16 +303,18 @@ class HMMClassifier(Saveable, OptionalEstimatorMixin, ClassifierMixin, BaseEstim
         """
         check_is_fitted(self)
         models = self.estimators_
+        if not len(models) or np.shape(self.classes_) != (len(models),):
+            raise ValueError("estimators_ must hold one model for each label in classes_.")
         data = self._read(X, models[0], reset=False)
-        shared = models[0]._encode(data)
 
-        def score(model: Any) -> Array:
+        def score(job: tuple[Any, Sequences]) -> Array:
+            model, encoded = job
             if not model.__sklearn_is_fitted__():
                 return np.full(len(data), -np.inf)
-            is_alike = model._encodes_like(models[0])
-            return model._log_likelihoods(shared if is_alike else model._encode(data, warn=False))
+            return model._log_likelihoods(encoded)
 
-        return np.column_stack(run_threads(score, models, self.n_jobs))
+        jobs = list(zip(models, _encode_for(models, data), strict=True))
+        return np.column_stack(run_threads(score, jobs, self.n_jobs))
 
     def predict_log_proba(self, X: Any) -> Array:
         """Compute the log probability of each class, by Bayes' rule.
@@ -308,10 +330,7 @@ class HMMClassifier(Saveable, OptionalEstimatorMixin, ClassifierMixin, BaseEstim
             In the order of ``classes_``.
         """
         joint = self.class_log_likelihood(X)
-        shape = (len(self.classes_),)
-        if joint.shape[1:] != shape:
-            raise ValueError("classes_ and estimators_ differ in length.")
-        joint += log_of(check_probabilities("class_prior_", self.class_prior_, shape))
+        joint += log_of(check_probabilities("class_prior_", self.class_prior_, joint.shape[1:]))
         if (impossible := np.flatnonzero(joint.max(axis=1) == -np.inf)).size:
             raise ValueError(
                 f"Sequence {impossible[0]} is impossible in every class. class_log_likelihood "
@@ -349,6 +368,12 @@ class HMMClassifier(Saveable, OptionalEstimatorMixin, ClassifierMixin, BaseEstim
         """
         best = self.predict_log_proba(X).argmax(axis=1)
         return np.asarray(self.classes_)[best]
+
+
+def _encode_for(models: list[Any], data: Sequences) -> list[Sequences]:
+    """Encode once for all, except for models that were built apart and read the data otherwise."""
+    shared = models[0]._encode(data)
+    return [shared if m._encodes_like(models[0]) else m._encode(data, warn=False) for m in models]
 
 
 def _train_class(job: tuple[Any, Any, LocalCorpus | None, bool]) -> Any:

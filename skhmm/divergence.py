@@ -9,6 +9,7 @@ from ._checks import ParameterError, check_flag, check_integer, make_generator
 from ._typing import Array, Seed
 from .models.base import check_model
 from .models.symbolic import share_alphabet
+from .sequences.features import check_channel_names
 from .sequences.packed import as_batch
 
 
@@ -72,6 +73,10 @@ def hmm_divergence(
         raise ParameterError("A discrete model can't be compared with a continuous one.")
     if model_a._is_symbolic != model_b._is_symbolic:
         raise ParameterError("A model of symbols can't be compared with a model of counts.")
+    if hasattr(model_a, "endprob_") != hasattr(model_b, "endprob_"):
+        raise ParameterError("Only one of the models has model_end, so they can't be compared.")
+    if not model_a._is_symbolic:
+        check_channel_names(model_a._names(), model_b._names())
     models = [copy.copy(model_a), copy.copy(model_b)]
     if model_a._is_symbolic:
         share_alphabet(models)

@@ -1,3 +1,5 @@
+import enum
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from skhmm import (
     HMMClassifier,
     MarkovChain,
     MultinomialHMMEstimator,
+    hmm_divergence,
 )
 
 X, Y = ["abababab", "bababa", "aaaabbbbc", "bbbaaaaa", "aaabbb"], np.array([0, 0, 1, 1, 1])
@@ -102,7 +105,7 @@ def test_forms_of_input_and_the_default_model():
     with pytest.warns(UserWarning, match="one step.*reshape"):
         HMMClassifier().fit(rng.random((5, 1)), Y)
     for y, cause in (
-        (Y[:4], "5 sequences, but y has 4"),
+        (Y[:4], "5 samples, but y has 4"),
         ([list(x) for x in X], "HMMTagger"),
         ([None, *"aabb"], "None"),
     ):
@@ -163,3 +166,43 @@ def test_partial_fit_grows_every_alphabet():
     )
     assert [model.symbols_.tolist() for model in fitted.estimators_] == [list("abcz")] * 3
     assert fitted.predict(["zzz", "ababab"]).tolist() == [2, 0]
+
+
+def test_labels_keep_their_identity():
+    colour = enum.Enum("colour", "red blue")
+    for labels in ([1, "1"], [colour.red, colour.blue], [(0, "a"), (0, "b")]):
+        y = [labels[label] for label in Y]
+        assert HMMClassifier(random_state=0).fit(X, y).predict(X).tolist() == y
+    with pytest.raises(ValueError, match="NaN"):
+        HMMClassifier().fit(X, ["a", np.nan, "b", "a", "b"])
+
+
+def test_models_built_apart_learn_on_in_their_own_alphabets():
+    for symbols in (None, "cba"):
+        models = {
+            "A": MultinomialHMMEstimator(1).fit(["bbbc" * 9]),
+            "B": MultinomialHMMEstimator(1, symbols=symbols).fit(["aaab" * 9]),
+        }
+        joined = HMMClassifier.from_estimators(models).partial_fit(["bbbc", "bbbb" * 9], ["A", "B"])
+        alone = models["B"].partial_fit(["bbbb" * 9])
+        assert_allclose(joined.estimators_[1].score(["ab"]), alone.score(["ab"]), rtol=0.01)
+    assert not hasattr(HMMClassifier.from_estimators({0: MarkovChain().fit(X)}), "partial_fit")
+
+
+def test_models_built_apart_still_check_their_columns():
+    frame = pd.DataFrame(np.random.default_rng(0).normal([0, 9], 1, (20, 2)), columns=["a", "b"])
+    models = {0: GaussianHMMEstimator(1).fit(frame), 1: GaussianHMMEstimator(1).fit(9 - frame)}
+    with pytest.raises(ValueError, match="in that order"):
+        HMMClassifier.from_estimators(models).predict([frame[["b", "a"]]])
+    with pytest.raises(ValueError, match="in that order"):
+        hmm_divergence(models[0], GaussianHMMEstimator(1).fit(frame[["b", "a"]]))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_warm_start_takes_changed_parameters():
+    fitted = HMMClassifier(MultinomialHMMEstimator(warm_start=True, max_iter=1, tol=0)).fit(X, Y)
+    first = fitted.estimators_[0].history_[0]
+    model = fitted.set_params(estimator__max_iter=7).fit(X, Y).estimators_[0]
+    assert model.n_iter_ == 7 and model.history_[0] > first
+    with pytest.raises(ValueError, match="n_states"):
+        fitted.set_params(estimator__n_states=4).fit(X, Y)

@@ -40,9 +40,10 @@ def test_every_query_matches_enumeration(kind, data):
     assert_allclose(model.score_samples(X), [logsumexp(joint)], **EXACT)
     assert_allclose(model.predict_proba(X)[0], gamma[hidden:], **EXACT)
 
+    listed = np.logaddexp.reduce(joint.reshape(n_states**hidden, -1), axis=0)
     scores, decoded = model.decode(X)
     assert_allclose(
-        [scores[0], truth.path_score(model, sequence, decoded[0])], joint.max(), **EXACT
+        [scores[0], truth.path_score(model, sequence, decoded[0])], listed.max(), **EXACT
     )
     scores, decoded = model.decode(X, "posterior")
     assert_allclose(
@@ -65,8 +66,7 @@ def test_every_query_matches_enumeration(kind, data):
         ]
         assert_allclose(tables.log_alpha[t] + tables.log_beta[t], through, **EXACT)
 
-    best_of_each = joint.reshape(n_states**hidden, -1).max(axis=0)
-    expected = np.sort(best_of_each[best_of_each > -np.inf])[::-1][:12]
+    expected = np.sort(listed[listed > -np.inf])[::-1][:12]
     scores, found = model.n_best(sequence, 12)
     assert_allclose(scores, expected, **EXACT)
     assert_allclose([truth.path_score(model, sequence, path) for path in found], scores, **EXACT)

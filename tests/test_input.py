@@ -2,7 +2,6 @@
 
 import warnings
 
-import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -16,6 +15,7 @@ from skhmm import (
     HMMClassifier,
     MultinomialHMMEstimator,
     find_segments,
+    kl_divergence,
     split_sequences,
 )
 
@@ -30,6 +30,14 @@ def read_only(array):
     array = array.copy()
     array.flags.writeable = False
     return array
+
+
+def contents(X):
+    return (
+        [str(np.asarray(x).tolist()) for x in X]
+        if isinstance(X, list)
+        else str(list(np.asarray(X).tolist()))
+    )
 
 
 def objects(items):
@@ -92,16 +100,16 @@ NUMBER_FORMS = {
     + [pytest.param(GaussianHMMEstimator, NUMBERS, X, id=n) for n, X in NUMBER_FORMS.items()],
 )
 def test_every_form_gives_the_same_model(family, clean, X):
-    before = joblib.hash(X)
+    before = contents(X)
     expected, fitted = (family(2, n_init=1, tol=1e-3, random_state=0).fit(x) for x in (clean, X))
     assert_array_equal(fitted.score_samples(X), expected.score_samples(clean))
     paths = fitted.predict(X)
     assert_array_equal(np.stack(paths), expected.predict(clean))
     assert paths.ndim == (2 if len(getattr(X, "shape", ())) > 1 else 1)
-    assert joblib.hash(X) == before
+    assert contents(X) == before
 
 
-@pytest.mark.parametrize("gap", [None, np.nan, pd.NA, np.float32("nan")])
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA, pd.NaT, np.float32("nan")])
 def test_every_spelling_of_missing(gap):
     for kind in ("symbols", "diag"):
         model = truth.random_model(kind, np.random.default_rng(0), n_channels=1)
@@ -126,6 +134,19 @@ def test_symbols_keep_their_identity():
     assert MultinomialHMMEstimator().fit([[True, False]]).sample()[0].dtype == bool
     assert MultinomialHMMEstimator().fit(["a😀\0"]).symbols_.tolist() == ["\0", "a", "😀"]
     assert MultinomialHMMEstimator(symbols="TGCA").fit(["AC"]).symbols_.tolist() == list("TGCA")
+
+
+def test_each_byte_is_a_step():
+    X = [b"\xff\x00\xc3\xa9", b"\x00\x81"]
+    assert list(map(len, MultinomialHMMEstimator().fit(X).predict(X))) == [4, 2]
+
+
+def test_likely_misreadings_get_a_warning():
+    with pytest.warns(UserWarning, match="3 steps with 50 channels"):
+        GaussianHMMEstimator(1).fit(RNG.random((3, 50)).tolist())
+    frame = pd.DataFrame({"base": list("AACC")})
+    with pytest.warns(UserWarning, match="sequence of one step"):
+        MultinomialHMMEstimator().fit(frame).predict(frame["base"])
 
 
 def test_unknown_symbols():
@@ -168,6 +189,7 @@ WEATHER = ["sun", "rain", "sun", "cloud"] * 10
         (MultinomialHMMEstimator, pd.Series(WEATHER), None, r"df\['name'\].*df\[\["),
         (MultinomialHMMEstimator, pl.Series(WEATHER), None, r"df\['name'\].*df\[\["),
         (MultinomialHMMEstimator, ["ACGT", None], None, "Sample 1 of X is None"),
+        (GaussianHMMEstimator, [[pd.DataFrame(np.ones((3, 1)))]], None, "flat row"),
         (MultinomialHMMEstimator, [], None, "0 samples"),
         (MultinomialHMMEstimator, ["", ""], None, "nothing to learn"),
         (GaussianHMMEstimator, np.full((5, 2), np.nan), None, "nothing to learn"),
@@ -245,5 +267,11 @@ def test_find_segments():
     assert find_segments(np.array([2, 2, 0])) == [(0, 2, 2), (2, 3, 0)]
     assert find_segments(pd.Series(list("abb"), index=[7, 8, 9])) == [(0, 1, "a"), (1, 3, "b")]
     assert find_segments([]) == []
+    assert find_segments((1, "1", pd.NA, np.nan)) == [(0, 1, 1), (1, 2, "1"), (2, 4, None)]
     with pytest.raises(ValueError, match="one sequence"):
         find_segments(objects(CODES))
+
+
+def test_probability_vectors_are_not_samples():
+    with pytest.warns(UserWarning, match="scipy.stats.entropy"):
+        kl_divergence([0.2, 0.3, 0.5], [0.5, 0.3, 0.2])

@@ -144,3 +144,19 @@ def test_threads_change_nothing():
     X, _ = model.sample(2, 60_000, random_state=0)
     one, two = (model.set_params(n_jobs=n_jobs).predict_proba(X) for n_jobs in (1, 2))
     assert_array_equal(one, two)
+
+
+def test_tied_best_paths_join_up_across_pieces():
+    moves = 0.99 * np.eye(4) + 0.01 * np.eye(4, k=1)
+    moves[3, 3] = 1
+    emissions = 0.7 * np.eye(4) + 0.075
+    model = MultinomialHMMEstimator.from_parameters(
+        startprob=[1, 0, 0, 0], transmat=moves, emissionprob=emissions
+    )
+    for seed in range(100):
+        sequence = np.random.default_rng(seed).integers(4, size=10_000)
+        (score,), (path,) = model.decode([sequence])
+        found = (
+            truth.log(moves[path[:-1], path[1:]]).sum() + np.log(emissions[path, sequence]).sum()
+        )
+        assert_allclose(found, score, rtol=1e-12)

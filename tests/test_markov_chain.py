@@ -102,7 +102,9 @@ def test_other_orders_interpolate(order):
 
 def test_only_seen_contexts_are_stored():
     words = np.random.default_rng(0).integers(50_000, size=(1, 5000))
-    assert len(MarkovChain(4).fit(words).tree_["code"]) <= 5 * 5001
+    fitted = MarkovChain(4).fit(words)
+    assert len(fitted.tree_["code"]) <= 5 * 5001
+    assert_allclose(fitted.forecast([words[0, :9]], 5).symbol_proba.sum(axis=2), 1)
     with pytest.raises(ValueError, match="order 1"):
         MarkovChain(2).fit(TEXTS).stationary_distribution()
 
@@ -166,5 +168,10 @@ def test_divergence_of_unlike_models():
     assert_allclose(hmm_divergence(two, three).divergence, np.log(1.5))
     assert hmm_divergence(three, two) == (np.inf, 0)
     assert len(two.symbols_) == 2
+    ending = PoissonHMMEstimator.from_parameters(
+        startprob=[1], transmat=[[0.9]], endprob=[0.1], rates=[1]
+    )
+    with pytest.raises(ValueError, match="model_end"):
+        hmm_divergence(ending, one_state(PoissonHMMEstimator, rates=[1]))
     with pytest.raises(ValueError, match="can't be compared"):
         hmm_divergence(two, one_state(GaussianHMMEstimator, means=[0], covariances=[1]))

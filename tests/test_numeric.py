@@ -165,3 +165,13 @@ def test_one_series_goes_through_stock_tools():
         )
         > 0.9
     )
+
+
+def test_the_floor_leaves_narrow_states_alone_however_far_apart():
+    levels = np.array([0, 8, 1000, 2000, 3000])
+    series = (np.random.default_rng(0).normal(size=2500) + levels[np.arange(2500) // 100 % 5])[
+        :, None
+    ]
+    fitted = GaussianHMMEstimator(5, random_state=0).fit(series)
+    assert_allclose(fitted.means_[:, 0], levels, atol=0.2)
+    assert_allclose(fitted.covariances_, 1, atol=0.2)

@@ -9,6 +9,7 @@ import tracemalloc
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import truth
 from numpy.testing import assert_allclose, assert_array_equal
@@ -41,10 +42,12 @@ def peak_bytes(call):
         (GaussianHMMEstimator, (2000, 500, 4), np.float64, False),
         (GaussianHMMEstimator, (2_000_000, 4), np.float32, True),
         (MultinomialHMMEstimator, (2000, 2000), np.int64, False),
+        (GaussianHMMEstimator, (1_000_000, 4), "Fortran", False),
     ],
 )
 def test_a_memory_map_is_read_in_chunks(tmp_path, family, shape, dtype, is_split):
-    values = np.random.default_rng(0).integers(9, size=shape).astype(dtype)
+    values = np.random.default_rng(0).integers(9, size=shape)
+    values = values.astype(float, "F") if dtype == "Fortran" else values.astype(dtype)
     np.save(tmp_path / "X.npy", values)
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
     if is_split:
@@ -139,6 +142,23 @@ def test_a_bag_gives_the_local_fit(client, kind):
     assert_allclose(remote.score(bag), local.score(X))
     with pytest.raises(TypeError, match="bag.compute"):
         MarkovChain().fit(dask.bag.from_sequence(["ab"]))
+
+
+def test_a_bag_is_checked_like_a_list(client):
+    import dask.bag
+
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(9, 2)), columns=["a", "b"])
+    same, swapped, narrow = (
+        dask.bag.from_sequence([frame, frame[columns]], npartitions=2)
+        for columns in (["a", "b"], ["b", "a"], ["a"])
+    )
+    fitted = GaussianHMMEstimator(1).fit(same)
+    assert_allclose(fitted.bic(same), fitted.bic([frame, frame]))
+    for method in (fitted.score, GaussianHMMEstimator(1).fit):
+        with pytest.raises(ValueError, match="partition 1.*in that order"):
+            method(swapped)
+    with pytest.raises(ValueError, match="number of channels"):
+        GaussianHMMEstimator(1).fit(narrow)
 
 
 def test_whole_jobs_run_on_a_cluster(client):

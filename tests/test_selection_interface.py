@@ -209,7 +209,6 @@ def test_invalid_parameters_are_named(name, value):
         (TABLE, 0 * Y, "1 class"),
         (TABLE, Y + 0.5, "continuous"),
         (TABLE, ["a", np.nan] * 30, "missing labels"),
-        (TABLE, ["a", 1] * 30, "all numbers or all strings"),
         (TABLE, [np.zeros(i % 3) for i in range(60)], "one label a sample"),
         (np.zeros((1001, 4)), np.arange(1001), "1001 class"),
     ],

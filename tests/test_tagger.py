@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import real_data
 import truth
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.naive_bayes import GaussianNB
@@ -105,6 +107,17 @@ def test_two_percent_of_labels_beat_those_steps_alone(source):
     assert partial > alone + 0.01 and partial > best - 0.02
 
 
+def test_unlabelled_text_does_no_harm(data_folder):
+    sentences, tags = real_data.tagged("pos_en_train.tsv.gz")
+    alone = HMMTagger().fit(sentences[:200], tags[:200])
+    partial = HMMTagger().fit(sentences[:1000], tags[:200] + [None] * 800)
+    assert partial.ignores_unlabelled_
+    assert (
+        partial.score(sentences[1000:], tags[1000:])
+        > alone.score(sentences[1000:], tags[1000:]) - 0.005
+    )
+
+
 @pytest.mark.parametrize(
     "classifier",
     [
@@ -196,6 +209,31 @@ def test_forbidding_unseen_transitions_keeps_output_well_formed():
         HMMTagger(forbid_unseen_transitions=True).fit(["ab"], ["BE"]).predict(["abc"])
 
 
+def test_heavy_weights_keep_the_back_off():
+    words, tags = [["walking"], ["talking"], ["nation"], ["motion"]], [["V"], ["V"], ["N"], ["N"]]
+    tagger = HMMTagger().fit(words, tags, sample_weight=np.full(4, 50))
+    assert [t[0] for t in tagger.predict([["jumping"], ["lotion"]])] == ["V", "N"]
+
+
+def test_other_forms_of_labelled_input():
+    spelled = HMMTagger().fit([list("ACGT"), list("AAGT")], ["EEII", None])
+    assert spelled.classes_.tolist() == ["E", "I"]
+    frame = pd.DataFrame({"tokens": X, "tags": Y})
+    assert HMMTagger().fit(frame[["tokens"]], frame["tags"]).score(frame[["tokens"]], Y) == 1
+    column = HMMTagger().fit(pd.DataFrame({"word": X[0]}), Y[0])
+    assert column.predict([X[0], X[0][:2]])[1].tolist() == ["D", "N"]
+    assert HMMTagger().fit(X, Y).predict(np.array(X[0])[:, None]).tolist() == Y[0]
+    features = [[{"word": word} for word in sentence] for sentence in X]
+    hybrid = HMMTagger(make_pipeline(DictVectorizer(), LogisticRegression()))
+    assert hybrid.fit(features, Y).score(features, Y) == 1
+    with pytest.warns(UserWarning, match="unknown symbols"):
+        HMMTagger().fit(X, Y).predict([[1, 2, 3]])
+    with pytest.warns(UserWarning, match="Check their type"):
+        HMMTagger().fit(["ab"], [[0, 1]]).score(["ab"], ["01"])
+    with pytest.raises(ValueError, match="PerStep"):
+        HMMTagger(make_pipeline(OneHotEncoder(), GaussianHMMEstimator())).fit(X, Y)
+
+
 def test_weights_are_repeats():
     weighted = HMMTagger().fit([*X, ["cow"]], [*Y, ["Z"]], sample_weight=[2, 1, 1, 1, 0])
     repeated = HMMTagger().fit([X[0], *X], [Y[0], *Y])
@@ -211,6 +249,7 @@ def test_weights_are_repeats():
         (X, [0, 1, 0, 1], "HMMClassifier"),
         (X, [None] * 4, "distinct labels; got 0"),
         (X, None, "requires y"),
+        ([[1, 2, 3], [1, 2, 2]], ["DNV", "DNN"], "one label or one a column"),
         (np.ones((5, 2)), [0, 1], "one series of 5 steps"),
         (np.ones((2, 2)), [0.5, 1.5], "continuous"),
     ],

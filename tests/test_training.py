@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skhmm import (
     ArcEmissionHMMEstimator,
     GaussianHMMEstimator,
+    GaussianMixtureHMMEstimator,
     MultinomialHMMEstimator,
     PoissonHMMEstimator,
 )
@@ -85,7 +86,7 @@ def test_viterbi_training_counts_the_best_paths(kind):
     assert_allclose(model.emissionprob_, emitted / emitted.sum(axis=-1, keepdims=True))
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [*FAMILIES, GaussianMixtureHMMEstimator])
 def test_defaults_recover_planted_models(family):
     assert np.mean([is_recovered(family, seed) for seed in range(72)]) >= 0.98
 
@@ -184,3 +185,32 @@ def test_progress_bars(capsys):
     MultinomialHMMEstimator(verbose=1).fit(["abab"])
     shown = capsys.readouterr().err
     assert "Starts: 100%" in shown and "Passes" in shown
+
+
+@pytest.mark.parametrize("case", ["rare counts", "rare levels", "noise channels"])
+def test_defaults_see_past_the_bulk_and_the_noise(case):
+    rare = np.array([[0.992, 0.004, 0.004], [0.12, 0.85, 0.03], [0.12, 0.03, 0.85]])
+    chain = {"startprob": [1, 0, 0], "transmat": rare}
+    if case == "rare counts":
+        source = PoissonHMMEstimator.from_parameters(**chain, rates=[1, 12, 36])
+    else:
+        means = np.zeros((3, 1 if case == "rare levels" else 10))
+        means[:, 0] = 0, 6, 12
+        if case == "noise channels":
+            chain["transmat"] = 0.9 * np.roll(np.eye(3), 1, axis=1) + 0.1 / 3
+        source = GaussianHMMEstimator.from_parameters(
+            **chain, means=means, covariances=1 + 0 * means
+        )
+    for seed in range(10):
+        X, _ = source.sample(1, 2000, random_state=seed)
+        assert (
+            type(source)(random_state=seed).fit(X).log_likelihood(X) > source.log_likelihood(X) - 1
+        )
+
+
+def test_information_criteria_describe_the_fit_and_not_later_settings():
+    fitted = MultinomialHMMEstimator(2).fit(["abcabc"])
+    before = fitted.bic(["abc"])
+    assert (
+        fitted.n_parameters_ == 1 + 2 + 4 and fitted.set_params(n_states=5).bic(["abc"]) == before
+    )

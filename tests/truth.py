@@ -140,9 +140,9 @@ def recursions(model, sequence):
     """For long sequences: the total, filtered and smoothed tables, moves, and the best score."""
     first, moves = log_weights(model, sequence)
     alphas, best = [first.astype(np.longdouble)], first.astype(np.longdouble)
-    for weights in moves:
+    for t, weights in enumerate(moves):
         alphas.append(np.logaddexp.reduce(alphas[-1][:, None] + weights, axis=0))
-        best = (best[:, None] + weights).max(axis=0)
+        best = alphas[-1] if on_arcs(model) and not t else (best[:, None] + weights).max(axis=0)
     betas, counts = [log_end(model).astype(np.longdouble)], 0
     total = np.logaddexp.reduce(alphas[-1] + betas[0])
     for weights, alpha in zip(moves[::-1], alphas[-2::-1], strict=True):
@@ -156,8 +156,8 @@ def recursions(model, sequence):
 
 
 def path_score(model, sequence, path):
-    """The log joint probability of a path; where arcs emit, with its best first state."""
+    """The log joint probability of a path; where arcs emit, summed over the first state."""
     first, moves = log_weights(model, sequence)
-    start = (first + moves.pop(0)[:, path[0]]).max() if on_arcs(model) else first[path[0]]
+    start = logsumexp(first + moves.pop(0)[:, path[0]]) if on_arcs(model) else first[path[0]]
     steps = sum(weights[path[t], path[t + 1]] for t, weights in enumerate(moves))
     return start + steps + log_end(model)[path[-1]]

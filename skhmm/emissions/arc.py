@@ -7,8 +7,9 @@ import numpy as np
 from .._checks import ParameterError, check_floats, check_probabilities
 from .._typing import Array, Arrays
 from ..sequences.alphabet import FIRST_SYMBOL
-from .base import Adder, Sample
+from .base import Adder
 from .categorical import Categorical, draw_from_rows
+from .guesses import Sample
 
 
 class ArcCategorical(Categorical):

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,25 +9,22 @@ import numpy as np
 from .._typing import Array, Arrays
 from ..inference.lanes import to_lanes
 from ..inference.runner import Scorer
-from .clustering import cluster
+from .guesses import (
+    Guess,
+    Sample,
+    by_level,
+    by_neighbours,
+    by_place,
+    by_seeds,
+    by_spread,
+    by_telling_channels,
+)
 
 Adder: TypeAlias = Callable[[Array, Array, Arrays], None]
 """Takes ``(observed, posteriors, statistics)``, and adds to the statistics in place."""
 
 NEGLIGIBLE = 1e-200
 """A state with less weight than this has lost its data, and keeps its old parameters."""
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Weighted training steps, from which starts are made."""
-
-    steps: Array
-    weights: Array
-    follows: Array
-    """Whether each step comes straight after the one before it here."""
-    place: Callable[[], Array]
-    """Returns the steps as points, in units that make distance meaningful."""
 
 
 class Emission(ABC):
@@ -95,11 +91,15 @@ class Emission(ABC):
         """How many likelihoods a step takes, which sets how many steps suit the cache."""
         return self.n_states
 
-    def guess_states(
-        self, sample: Sample, n_states: int, number: int, rng: np.random.Generator
-    ) -> Array:
-        """Share each step of the sample among states, at random, for the start of this number."""
-        return cluster(sample.place(), sample.weights, n_states, rng, refine=number % 2 == 0)
+    def guesses(self) -> list[Guess]:
+        """How each start in turn shares the sample among the states.
+
+        The order pairs each with a suitable stickiness of the starting transitions.
+        """
+        return [
+            *(by_place, by_neighbours(3), by_spread, by_telling_channels, by_level),
+            *(by_seeds, by_spread, by_level, by_neighbours(6), by_seeds),
+        ]
 
     def log_prior(self, params: Arrays, fixed: Collection[str]) -> float:
         """The log density, up to a constant, of the prior that ``update`` applies."""

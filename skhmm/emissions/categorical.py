@@ -13,7 +13,8 @@ from .._typing import Array, Arrays
 from ..inference.runner import Scorer
 from ..inference.transpose import RUN, add_to_runs, read_runs
 from ..sequences.alphabet import FIRST_SYMBOL, MISSING, UNKNOWN
-from .base import Adder, Emission, Sample, dirichlet_log_prior, log_of, normalise_rows
+from .base import Adder, Emission, dirichlet_log_prior, log_of, normalise_rows
+from .guesses import Guess, Sample
 
 _N_COORDINATES = 16
 
@@ -124,11 +125,12 @@ class Categorical(Emission):
         points = np.random.default_rng(0).standard_normal((n_codes, _N_COORDINATES))
         return points[steps[:, 0]]
 
-    def guess_states(
-        self, sample: Sample, n_states: int, number: int, rng: np.random.Generator
-    ) -> Array:
-        shares = rng.dirichlet(np.ones(n_states), FIRST_SYMBOL + self.n_symbols)
-        return shares[sample.steps[:, 0]]
+    def guesses(self) -> list[Guess]:
+        def by_symbol(sample: Sample, n_states: int, rng: np.random.Generator) -> Array:
+            shares = rng.dirichlet(np.ones(n_states), FIRST_SYMBOL + self.n_symbols)
+            return shares[sample.steps[:, 0]]
+
+        return [by_symbol]
 
     def start(self, sample: Sample, shares: Array, rng: np.random.Generator) -> Arrays:
         uniform = {"emissionprob": np.full((self.n_states, self.n_symbols), 1 / self.n_symbols)}

@@ -40,6 +40,11 @@ def cluster(
     return groups
 
 
+def standardised(points: Array, weights: Array) -> Array:
+    points = points - np.average(points, axis=0, weights=weights)
+    return points / np.sqrt(np.average(points**2, axis=0, weights=weights) + _LEAST_VARIANCE)
+
+
 def tightest_clusters(
     points: Array, weights: Array, n_groups: int, rng: np.random.Generator
 ) -> Array:
@@ -50,7 +55,6 @@ def tightest_clusters(
     if not weights.any():
         return cluster(points, weights, n_groups, rng)
     points = points - np.average(points, axis=0, weights=weights)
-    points /= np.sqrt(np.average(points**2, axis=0, weights=weights) + _LEAST_VARIANCE)
     best, lowest = points, np.inf
     for attempt in range(_STRETCHINGS):
         stretch = np.exp(min(attempt, 1) * rng.normal(size=points.shape[1]))

@@ -5,21 +5,26 @@ import numpy as np
 from .._typing import Array
 
 _MAD_TO_SIGMA = 1.4826
+_MEDIAN = np.array([0.5])
+_FIFTIETHS = (np.arange(50) + 0.382) / 50  # clear of the ties that round shares would make
+_FIFTIETH_OF_NORMAL = 0.063  # the median gap between those quantiles, in standard deviations
+_MOST_CLUSTER_SPREADS = 4.0
 
 
-def _median(values: Array, weights: Array) -> float:
-    """The lower weighted median, which repeating a value and weighting it give alike."""
+def _quantiles(values: Array, weights: Array, shares: Array) -> Array:
+    """Lower weighted quantiles, which repeating a value and weighting it give alike."""
     if weights.min() == weights.max():
-        middle = (len(values) - 1) // 2
-        return float(np.partition(values, middle)[middle])
-    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+        return np.sort(values)[np.ceil(shares * len(values)).astype(int) - 1]
+    return np.quantile(values, shares, weights=weights, method="inverted_cdf")
 
 
 def robust_centre_and_spread(steps: Array, weights: Array) -> tuple[Array, Array]:
-    """Return each channel's median and scaled median absolute deviation, ignoring NaN.
+    """Return each channel's median and robust standard deviation, ignoring NaN.
 
-    Where most values equal the median, the deviation is that of the others. A constant or
-    unobserved channel has spread 0.
+    The spread is the scaled median absolute deviation; where most values equal the median, that
+    of the others. Where the values form narrow clusters far apart, it is cut to a few times what
+    the gaps between close quantiles imply, or a floor based on it would swamp their variances.
+    A constant or unobserved channel has spread 0.
     """
     centres, spreads = np.zeros((2, steps.shape[1]))
     for channel, values in enumerate(np.ascontiguousarray(steps.T)):
@@ -27,12 +32,17 @@ def robust_centre_and_spread(steps: Array, weights: Array) -> tuple[Array, Array
         if not is_seen.any():
             continue
         values, counts = values[is_seen], weights[is_seen]
-        centres[channel] = _median(values, counts)
-        deviations = np.abs(values - centres[channel])
-        spreads[channel] = _median(deviations, counts)
-        if not spreads[channel] and deviations.any():
-            spreads[channel] = _median(deviations[deviations > 0], counts[deviations > 0])
-    return centres, spreads * _MAD_TO_SIGMA
+        centre, *ladder = _quantiles(values, counts, np.append(_MEDIAN, _FIFTIETHS))
+        deviations = np.abs(values - centre)
+        (deviation,) = _quantiles(deviations, counts, _MEDIAN)
+        if not deviation and (is_off := deviations > 0).any():
+            (deviation,) = _quantiles(deviations[is_off], counts[is_off], _MEDIAN)
+        centres[channel], spreads[channel] = centre, deviation * _MAD_TO_SIGMA
+        gaps = np.sort(np.diff(ladder))
+        if (gaps := gaps[gaps > 0]).size:
+            within = gaps[len(gaps) // 2] / _FIFTIETH_OF_NORMAL
+            spreads[channel] = min(spreads[channel], _MOST_CLUSTER_SPREADS * within)
+    return centres, spreads
 
 
 def is_positive_definite(matrices: Array) -> bool:

@@ -9,14 +9,13 @@ import numpy as np
 from .._checks import ParameterError, check_floats
 from .._typing import Array, Arrays
 from ..inference.runner import Scorer
-from .base import Adder, Emission, Sample, mean_and_variance, ratio
-from .clustering import cluster
+from .base import Adder, Emission, mean_and_variance, ratio
 from .covariance import floor_eigenvalues, is_positive_definite
+from .guesses import Sample
 from .normal import DiagonalNormals, FullNormals
 
 COVARIANCE_TYPES = ("diag", "full", "tied", "spherical")
 _LEAST_FLOOR = 1e-20  # even with reg_covar=0, a constant channel must not have variance 0
-_STARTS_BY_SPREAD = (2, 6)  # these go by distance from the centre, as volatility regimes do
 _FARTHEST = 1e7  # in spreads; beyond it, squared distances would swamp all the others
 
 
@@ -134,8 +133,6 @@ class Gaussian(Emission):
         if "covariances" in fixed:
             return params
         floor, covariances = max(self.floor, _LEAST_FLOOR), params["covariances"]
-        if not np.isfinite(covariances).all():
-            raise ValueError("X has values so far apart that a variance overflows. Rescale X.")
         if self.has_matrices:
             covariances = floor_eigenvalues(covariances, self.scale, floor)
         elif self.covariance_type == "diag":
@@ -146,14 +143,6 @@ class Gaussian(Emission):
 
     def coordinates(self, steps: Array) -> Array:
         return np.nan_to_num((steps - self.centre) / self.scale).clip(-_FARTHEST, _FARTHEST)
-
-    def guess_states(
-        self, sample: Sample, n_states: int, number: int, rng: np.random.Generator
-    ) -> Array:
-        if number not in _STARTS_BY_SPREAD:
-            return super().guess_states(sample, n_states, number, rng)
-        distances = np.linalg.norm(sample.place(), axis=1, keepdims=True)
-        return cluster(np.sqrt(distances), sample.weights, n_states, rng)
 
     def start(self, sample: Sample, shares: Array, rng: np.random.Generator) -> Arrays:
         variances = self.scale**2

@@ -11,13 +11,11 @@ from .._simd import exp, load, log, maximum, splat, store, where
 from .._typing import Array, Arrays
 from ..inference.runner import Scorer
 from ..inference.scratch import lane_array
-from .base import Adder, Sample, log_of, normalise_rows
+from .base import Adder, log_of, normalise_rows
 from .categorical import draw_from_rows
-from .clustering import cluster, tightest_clusters
+from .clustering import standardised, tightest_clusters
 from .gaussian import Gaussian
-
-_STARTS_BY_PLACE = (0, 2)
-_MOST_PARTS = 128
+from .guesses import Guess, Sample, by_level, by_neighbours, by_place, by_spread
 
 
 @kernel
@@ -97,30 +95,18 @@ class GaussianMixture(Gaussian):
             updated["weights"] = normalise_rows(statistics["mixed"], params["weights"])
         return updated
 
-    def guess_states(
-        self, sample: Sample, n_states: int, number: int, rng: np.random.Generator
-    ) -> Array:
-        if number in _STARTS_BY_PLACE:
-            return super().guess_states(sample, n_states, number, rng)
-        # A state's components may lie far apart, but the same things come before and after them.
-        n_parts = min((1 + number % 3) * n_states * self.n_mix, max(_MOST_PARTS, n_states))
-        parts = tightest_clusters(sample.place(), sample.weights, n_parts, rng)
-        pairs = (parts[:-1].T * (sample.weights * sample.follows)[1:]) @ parts[1:]
-        sizes = sample.weights @ parts
-        roots = np.sqrt(np.where(sizes > 0, sizes, 1.0))[:, np.newaxis]
-        # K states give the pair counts rank K; the rest is noise.
-        left, strengths, right = np.linalg.svd(pairs / roots / roots.T)
-        neighbours = (
-            np.hstack([(side * strengths)[:, :n_states] for side in (left, right.T)]) / roots
-        )
-        return parts @ cluster(neighbours, sizes, n_states, rng)
+    def guesses(self) -> list[Guess]:
+        few, more, most = (by_neighbours(n * self.n_mix) for n in (1, 2, 3))
+        return [by_place, more, by_spread, few, by_level, most, few, more, most, more]
 
     def start(self, sample: Sample, shares: Array, rng: np.random.Generator) -> Arrays:
         split = np.zeros((len(shares), *self.layout))
         for state, share in enumerate(shares.T):
             mine = np.flatnonzero(share)
             weights = share[mine] * sample.weights[mine]
-            within = tightest_clusters(sample.place()[mine], weights, self.n_mix, rng)
+            points = sample.place()[mine]
+            points = standardised(points, weights) if weights.any() else points
+            within = tightest_clusters(points, weights, self.n_mix, rng)
             split[mine, state] = share[mine, np.newaxis] * within
         normals = Gaussian(**vars(self)).start(sample, split.reshape(len(shares), -1), rng)
         return normals | {"weights": np.full(self.layout, 1 / self.n_mix)}

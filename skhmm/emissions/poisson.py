@@ -14,7 +14,8 @@ from .._simd import LANES, load, store, where
 from .._typing import Array, Arrays
 from ..inference.runner import Scorer
 from ..inference.scratch import lane_array
-from .base import Adder, Emission, Sample, log_of, mean_and_variance, ratio
+from .base import Adder, Emission, log_of, mean_and_variance, ratio
+from .guesses import Sample
 from .moments import add_channel_moments
 
 LEAST_RATE = 1e-8

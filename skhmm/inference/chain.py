@@ -31,6 +31,8 @@ class Chain(NamedTuple):
     arc_score: Array
     """Which emission score each arc takes, if ``emits_on_arcs``: its row-major rank."""
     emits_on_arcs: bool
+    sums_first_state: bool
+    """Whether a best path sums over the state before the first symbol, which it doesn't list."""
     drops_arcs: bool
     """Whether the blocks leave out an arc that is below ``FLOOR``."""
 
@@ -69,7 +71,7 @@ def make_chain(
     )
     end = np.ones(n_states) if end is None else end
     drops_arcs = _fill(start, transitions, end, np.zeros(n_states, np.uint32), *arrays)
-    return Chain(*arrays, emits_on_arcs, drops_arcs)
+    return Chain(*arrays, emits_on_arcs, emits_on_arcs, drops_arcs)
 
 
 @subroutine

@@ -44,7 +44,9 @@ def check_tree(arrays: dict[str, Array], n_symbols: int) -> ContextTree:
     if (
         n_nodes <= START
         or [array.shape for array in tree] != [(size,) for size in sizes]
-        or min(tree.first_child.min(), tree.shorter.min(), tree.context.min()) < 0
+        or min(tree.first_child.min(), tree.shorter.min(), tree.context.min(), tree.code.min()) < 0
+        or tree.code.max() >= len(tree.base)
+        or tree.shorter[ROOT] != ROOT
         or max(tree.first_child.max() - 1, tree.context.max()) >= n_nodes
         or (tree.shorter[1:] >= np.arange(1, n_nodes)).any()
     ):
@@ -71,18 +73,49 @@ def _follow(tree: ContextTree, node: int, code: int) -> tuple[float, int]:
         node = tree.shorter[node]
 
 
+@subroutine
+def _emit_anything(
+    tree: ContextTree, masses: Array, top: int, onward: Array, by_code: Array
+) -> None:
+    """Move the mass of contexts up to ``top`` through every symbol, in time linear in the tree.
+
+    A context hands its back-off share to its shorter one as a whole. That share is taken back
+    for the symbols that the context has seen itself, since they lead on to longer contexts.
+    """
+    for node in range(top, ROOT, -1):
+        mass, masses[node] = masses[node], 0.0
+        if mass > 0:
+            masses[tree.shorter[node]] += mass * tree.backoff[node]
+            for child in range(tree.first_child[node], tree.first_child[node + 1]):
+                twin = tree.shorter[child]
+                own, excess = (
+                    mass * tree.probability[child],
+                    mass * tree.backoff[node] * tree.probability[twin],
+                )
+                onward[tree.context[child]] += own
+                onward[tree.context[twin]] -= excess
+                by_code[tree.code[child]] += own - excess
+    for code in range(FIRST_SYMBOL, len(tree.base)):
+        probability, node = _follow(tree, np.int64(ROOT), code)
+        onward[node] += masses[ROOT] * probability
+        by_code[code] += masses[ROOT] * probability
+    masses[ROOT] = 0.0
+
+
 @kernel
 def run_through(
     tree: ContextTree, codes: Array, offsets: Array, likelihoods: Array, coming: Array
 ) -> None:
     """Write each step's probability given the earlier ones, and then forecast each sequence.
 
-    ``coming`` is ``(sequences, horizon, symbols)``. A missing step is summed over exactly, by
+    ``coming`` is ``(sequences, horizon, codes)``. A missing step is summed over exactly, by
     carrying every context that it might have led to, each with its probability.
     """
-    n_nodes, n_codes = len(tree.code), len(tree.base)
+    n_nodes = len(tree.code)
     nodes, next_nodes = np.empty(n_nodes, np.int64), np.empty(n_nodes, np.int64)
-    masses, next_masses = np.empty(n_nodes), np.zeros(n_nodes)
+    masses, spread, onward = np.empty(n_nodes), np.zeros(n_nodes), np.zeros(n_nodes)
+    unused = np.zeros(len(tree.base))
+    n_contexts = tree.context.max() + 1
     for sequence in range(len(offsets) - 1):
         nodes[0], masses[0], n_active = tree.context[START], 1.0, 1
         stop = offsets[sequence + 1]
@@ -91,27 +124,31 @@ def run_through(
             if n_active == 1 and seen != MISSING:
                 likelihoods[step], nodes[0] = _follow(tree, nodes[0], seen)
                 continue
-            low, high = (FIRST_SYMBOL, n_codes) if seen == MISSING else (seen, seen + 1)
-            n_next, total = 0, 0.0
-            for active in range(n_active):
-                for code in range(low, high):
-                    probability, node = _follow(tree, nodes[active], code)
-                    mass = masses[active] * probability
-                    if mass > 0:
-                        if next_masses[node] == 0:
-                            next_nodes[n_next] = node
-                            n_next += 1
-                        next_masses[node] += mass
-                        total += mass
-                    if step >= stop:
-                        coming[sequence, step - stop, code - FIRST_SYMBOL] += mass
+            n_next = 0
+            if seen == MISSING:
+                for active in range(n_active):
+                    spread[nodes[active]] = masses[active]
+                by_code = unused if step < stop else coming[sequence, step - stop]
+                _emit_anything(tree, spread, nodes[:n_active].max(), onward, by_code)
+                for node in range(n_contexts):
+                    onward[node] = max(onward[node], 0.0)
+                    next_nodes[n_next] = node
+                    n_next += onward[node] > 0
+            for active in range(0 if seen == MISSING else n_active):
+                probability, node = _follow(tree, nodes[active], seen)
+                if masses[active] * probability > 0 and onward[node] == 0:
+                    next_nodes[n_next] = node
+                    n_next += 1
+                onward[node] += masses[active] * probability
+            total = 0.0
+            for active in range(n_next):
+                total += onward[next_nodes[active]]
             if step < stop:
                 likelihoods[step] = 1.0 if seen == MISSING else total
             nodes[0], masses[0], n_active = ROOT, 1.0, max(n_next, 1)
             for active in range(n_next):
                 node = next_nodes[active]
-                nodes[active], masses[active] = node, next_masses[node] / total
-                next_masses[node] = 0.0
+                nodes[active], masses[active], onward[node] = node, onward[node] / total, 0.0
 
 
 @kernel

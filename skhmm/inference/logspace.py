@@ -59,6 +59,7 @@ def log_forward(
     last: Array,
     best_only: bool,
     stepwise: bool,
+    is_start: Any,
 ) -> Any:
     """``filtered[t, j] = scores[t, j] + logsumexp_i(filtered[t - 1, i] + log A[i, j]) - gains[t]``.
 
@@ -82,11 +83,11 @@ def log_forward(
                     candidate = _along(chain, arc, filtered, before, scores, row)
                     best_arc = where(candidate > prior, arc, best_arc)
                     prior = maximum(candidate, prior)
-                if high > low + 1 and not best_only:
+                if high > low + 1 and (not best_only or (t == 1 and chain.sums_first_state)):
                     total = splat(0.0)
                     for arc in range(low, high):
                         total += exp(_along(chain, arc, filtered, before, scores, row) - prior)
-                    prior += log(total)
+                    prior += where(is_start, log(total), 0.0) if best_only else log(total)
                 store(predicted, (t if best_only else now, j), best_arc if best_only else prior)
             store(filtered, (now, j), prior)
             peak = maximum(peak, prior if chain.emits_on_arcs else prior + load(scores, (row, j)))

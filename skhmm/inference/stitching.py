@@ -35,7 +35,7 @@ def stitch(
         if _guess(runner, task, seams, collector, totals, n_attempts):
             return
     if bridging < layout.relay_slowdown and _bridge(runner, task, seams):
-        runner.sweep(task, layout.tiles, seams, totals, collector)
+        _run_bridged(runner, task, seams, collector, totals)
     else:
         _relay(runner, task, seams, collector, totals)
 
@@ -86,6 +86,20 @@ def _relay(
     for tiles in legs[::-1] if task.backward else legs:
         runner.sweep(task, tiles, _linked(seams), totals, collector)
     seams.reached[:] = seams.entry
+
+
+def _run_bridged(
+    runner: "Runner", task: Task, seams: Seams, collector: "Collector", totals: Array
+) -> None:
+    layout = runner.layout
+    if not (task.best_only and task.backward):
+        runner.sweep(task, layout.tiles, seams, totals, collector)
+        return
+    # Where paths tie, a piece could trace back to another state than its neighbour ends in.
+    chosen = seams.exit[: layout.n_cuts] > 0
+    seams.entry[: layout.n_cuts] = np.where(chosen, 0.0, -np.inf)
+    runner.sweep(task, layout.tiles, seams, totals, collector)
+    totals[np.flatnonzero(layout.ranks) - 1] += seams.reached[: layout.n_cuts][chosen]
 
 
 def _bridge(runner: "Runner", task: Task, seams: Seams) -> bool:

@@ -146,7 +146,7 @@ def sweep(
                     store(scores, (row, k), log(load(scores, (row, k))))
             total = log_forward(
                 chain, scores, top, n_rows, lengths, entry,
-                predicted, filtered, keep, gains, last, task.best_only, task.stepwise,
+                predicted, filtered, keep, gains, last, task.best_only, task.stepwise, is_start,
             )  # fmt: skip
 
         total += normalise(notes, np.int64(_LAST), n_states, task.best_only)

@@ -15,7 +15,13 @@ from .._checks import ParameterError, check_integer, check_size, check_weights, 
 from .._typing import Array, Seed
 from ..sequences.features import read_input
 from ..sequences.mapped import blocks
-from ..sequences.mistakes import check_has_order, check_ignored_labels, check_strings
+from ..sequences.mistakes import (
+    check_has_order,
+    check_ignored_labels,
+    check_strings,
+    warn_if_column_of_letters,
+    warn_if_transposed,
+)
 from ..sequences.packed import Sequences, as_batch
 from ..sequences.reading import Reading, read_sequences
 from ..training.cluster import ClusterCorpus, Partitions, is_bag
@@ -31,6 +37,7 @@ class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
 
     _rows: ClassVar[Reading]
     random_state: Seed
+    n_parameters_: Any
 
     @abstractmethod
     def _check_params(self) -> None:
@@ -68,9 +75,6 @@ class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
     def _step_log_likelihoods(self, data: Sequences) -> Array:
         """The log-likelihood of each encoded step, given the earlier ones."""
 
-    @abstractmethod
-    def _count_free_parameters(self) -> int: ...
-
     def _check_series(self, is_fitting: bool) -> None:
         """Refuse one series if the model needs whole sequences."""
 
@@ -99,6 +103,8 @@ class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
         data = read_input(self, X, self._rows, reset=reset, tuples_are_symbols=self._is_symbolic)
         if data.form == "series":
             self._check_series(reset)
+        elif data.is_text and getattr(self, "n_features_in_", 0) == 1 and not reset:
+            warn_if_column_of_letters(data)
         return data
 
     @property
@@ -135,6 +141,7 @@ class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
         check_ignored_labels(y, data)
         if self._is_symbolic:
             check_strings(X, data)
+        warn_if_transposed(X, data)
         check_has_order(data)
         data, weights, numbers = drop_weightless(data, sample_weight)
         self._adopt([self._survey(data, weights)], continuing)
@@ -142,10 +149,14 @@ class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
 
     def _prepare_bag(self, bag: Any, continuing: bool) -> Corpus:
         model = copy.copy(self)
-        parts = Partitions.of_bag(bag).then(
-            lambda batch: read_sequences(batch, model._rows, model._is_symbolic)
-        )
-        parts = parts.keep()
+
+        def read(batch: Array) -> Sequences:
+            data = read_sequences(batch, model._rows, model._is_symbolic)
+            if model._is_symbolic:
+                check_strings(batch, data)
+            return data
+
+        parts = Partitions.of_bag(bag).then(read).keep()
         self._adopt(parts.collect(lambda data: model._survey(data, np.ones(len(data)))), continuing)
         encoder = copy.copy(self)
         return ClusterCorpus(
@@ -259,7 +270,7 @@ class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
         float
             Lower is better. ``p`` leaves out fixed parameters and forbidden entries.
         """
-        return -2 * self.log_likelihood(X) + 2 * self._count_free_parameters()
+        return -2 * self.log_likelihood(X) + 2 * self.n_parameters_
 
     def bic(self, X: Any) -> float:
         """Compute the Bayesian information criterion, ``p log n - 2 log L``.
@@ -274,9 +285,15 @@ class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
         float
             Lower is better. ``p`` is as in ``aic``; ``n`` counts the steps that aren't missing.
         """
-        data = self._read_encoded(X)
-        penalty = self._count_free_parameters() * np.log(max(count_observed(data), 1))
-        return float(penalty - 2 * self._log_likelihoods(data).sum())
+        self._check_fitted()
+
+        def measure(batch: Any) -> tuple[float, int]:
+            data = self._read_encoded(batch)
+            return self._log_likelihoods(data).sum(), count_observed(data)
+
+        parts = Partitions.of_bag(X).collect(measure) if is_bag(X) else [measure(X)]
+        log_likelihood, n_observed = np.sum(parts, axis=0)
+        return float(self.n_parameters_ * np.log(max(n_observed, 1)) - 2 * log_likelihood)
 
 
 def check_model(name: str, model: Any) -> None:

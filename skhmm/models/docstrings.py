@@ -82,6 +82,8 @@ _SECTIONS = {
         Its log-likelihood plus log prior, pass by pass.
     statistics_ : dict of ndarray
         The sufficient statistics behind the parameters, from which ``partial_fit`` goes on.
+    n_parameters_ : int
+        The free parameters that ``aic`` and ``bic`` count.
     n_steps_seen_ : float
         The weighted number of training steps.""",
 }

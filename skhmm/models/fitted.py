@@ -27,7 +27,7 @@ from .dynamics import DynamicsMixin
 from .results import NumericForecast, SymbolForecast
 from .stream import HMMStream
 
-_SMOOTH = "Fitting with priors above 0 avoids zeros that the topology doesn't force."
+_SMOOTH = "Check what the topology forbids, or fit with priors above 0."
 
 
 class FittedHMM(DynamicsMixin, SequenceModel):

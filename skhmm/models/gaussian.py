@@ -13,14 +13,13 @@ from ..emissions.covariance import robust_centre_and_spread
 from ..emissions.gaussian import COVARIANCE_TYPES, Gaussian
 from ..emissions.mixture import GaussianMixture
 from ..sequences.features import check_channel_count
-from ..sequences.numbers import to_numbers
+from ..sequences.numbers import LARGEST_VALUE, to_numbers
 from ..sequences.packed import Sequences
 from ..training.corpus import Pool, draw_pool
 from .docstrings import fill_sections
 from .hmm import BaseHMM
 from .numeric import NumericModel
 
-_WIDEST_SPREAD = 1e130  # the variance of anything wider, or narrower than 1 over this, overflows
 _SPREAD_WIDTH = 32  # a spread needs fewer steps than a start does
 
 
@@ -37,7 +36,7 @@ class _NormalHMM(NumericModel, BaseHMM):
 
     def _survey(self, data: Sequences, weights: Array) -> dict[str, Any]:
         pool = draw_pool(data, weights, _SPREAD_WIDTH * data.n_channels)
-        steps = to_numbers(Sequences(pool.steps, data.offsets, is_text=data.is_text)).values
+        steps = to_numbers(Sequences.single(pool.steps, data.is_text)).values
         return super()._survey(data, weights) | {"pool": replace(pool, steps=np.asarray(steps))}
 
     def _adopt(self, surveys: list[dict[str, Any]], continuing: bool) -> None:
@@ -47,12 +46,12 @@ class _NormalHMM(NumericModel, BaseHMM):
         if not pools or (known and known["spread"].all()):
             return
         pool = Pool.join(pools)
-        check_channel_count(
-            Sequences(pool.steps, pool.lengths), self.n_features_in_, type(self).__name__
-        )
+        check_channel_count(Sequences.single(pool.steps), self.n_features_in_, type(self).__name__)
         centre, spread = robust_centre_and_spread(pool.steps, pool.weights)
-        if ((spread > _WIDEST_SPREAD) | ((spread > 0) & (spread < 1 / _WIDEST_SPREAD))).any():
-            raise ValueError("A channel of X varies by over 1e130 or under 1e-130. Rescale it.")
+        if ((spread > 0) & (spread < 1 / LARGEST_VALUE)).any():
+            raise ValueError(
+                "A channel of X varies by under 1e-100, too little to square. Rescale it."
+            )
         if known:  # only channels that were constant so far get a new floor
             centre, spread = known["centre"], np.where(known["spread"] > 0, known["spread"], spread)
         self.centre_: Array = centre

@@ -170,6 +170,7 @@ class BaseHMM(FittedHMM):
         if not (continuing or given or corpus.is_held) and topology.moves.all():
             run = _in_standard_order(run, family)
         self._keep(run, len(run.history), corpus.n_steps)
+        self.n_parameters_ = self._count_free_parameters(topology, family)
 
     def _train_partly(self, corpus: Corpus) -> None:
         """Take a first batch as ``fit`` does, and a later one by a pass of stepwise EM."""
@@ -179,6 +180,7 @@ class BaseHMM(FittedHMM):
             trainer, _ = self._trainer()
             run = Run(self._present_params(trainer.topology), self.statistics_)
             run = trainer.blend(run, self.n_steps_seen_, corpus, self.n_jobs)
+            self.n_parameters_ = self._count_free_parameters(trainer.topology, trainer.family)
             self._keep(run, self.n_iter_ + 1, self.n_steps_seen_ + corpus.n_steps)
 
     def _keep(self, run: Run, n_iter: int, n_steps: float) -> None:
@@ -196,6 +198,7 @@ class BaseHMM(FittedHMM):
 
         The first batch is fitted as by ``fit``, so it should show every state. Each later one
         costs a single pass. Symbols that are new join the alphabet, unless it was declared.
+        A model from ``from_parameters`` has seen no data, so its first batch gets all the weight.
 
         Parameters
         ----------
@@ -214,10 +217,9 @@ class BaseHMM(FittedHMM):
         self._train_partly(self._prepare(X, y, sample_weight, self.__sklearn_is_fitted__()))
         return self
 
-    def _count_free_parameters(self) -> int:
-        topology, _ = self._given_chain()
+    def _count_free_parameters(self, topology: Topology, family: Emission) -> int:
         n_ends = 0 if topology.ends is None else topology.ends.sum()
-        counts = self._learning_family().count_free(topology.moves) | {
+        counts = family.count_free(topology.moves) | {
             "startprob": topology.starts.sum() - 1,
             "transmat": topology.moves.sum() + n_ends - self.n_states,
         }
@@ -245,7 +247,9 @@ class BaseHMM(FittedHMM):
         self._keep(Run(params, converged=True), 0, 0.0)
         family, params = self._model(suffix="")
         family.scorer(params)  # it checks the emissions against the moves
-        self._given_chain()
+        self.n_parameters_ = self._count_free_parameters(
+            self._given_chain()[0], self._learning_family()
+        )
         return self
 
 

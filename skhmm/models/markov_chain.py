@@ -14,6 +14,7 @@ from .._checks import (
     check_size,
     make_generator,
 )
+from .._jit import read_only
 from .._typing import Array, Arrays, Seed
 from ..emissions.base import log_of
 from ..inference.contexts import (
@@ -167,20 +168,17 @@ class MarkovChain(DynamicsMixin, SymbolModel):
     def _run(self, data: Sequences, horizon: int = 0) -> tuple[Array, Array]:
         """Return each step's log-likelihood, and each sequence's coming symbols."""
         tree, likelihoods = self._tree(), np.empty(len(data.values))
-        shape = (len(data), horizon, len(tree.base) - FIRST_SYMBOL)
+        shape = (len(data), horizon, len(tree.base))
         check_size("The forecast", shape[0] * shape[1] * shape[2], "Shorten the horizon.")
         coming = np.zeros(shape)
         run_through(tree, np.asarray(data.values).ravel(), data.offsets, likelihoods, coming)
-        return log_of(likelihoods), coming
+        return log_of(likelihoods), coming[..., FIRST_SYMBOL:].clip(0)
 
     def _step_log_likelihoods(self, data: Sequences) -> Array:
         return self._run(data)[0]
 
     def _log_likelihoods(self, data: Sequences) -> Array:
         return data.sum_by_sequence(self._step_log_likelihoods(data))
-
-    def _count_free_parameters(self) -> int:
-        return self.n_parameters_
 
     def _rows_after(self, contexts: Array, name: str) -> Array:
         if self.order != 1:
@@ -191,7 +189,7 @@ class MarkovChain(DynamicsMixin, SymbolModel):
         check_size(name, len(contexts) * n_symbols, "Use forecast.")
         rows = np.empty((len(contexts), n_symbols))
         tabulate(tree, contexts, rows)
-        return rows
+        return read_only(rows)  # it is computed from the tree, so a change would be lost
 
     @property
     def startprob_(self) -> Array:

@@ -111,6 +111,10 @@ class _SymbolHMM(SymbolModel, BaseHMM):
         table = np.full((*old.shape[:-1], len(self.symbols_)), probability)
         table[..., places] = old
         self.emissionprob_ = table / (1 + probability * (len(self.symbols_) - len(places)))
+        if self.emissionprob_init is not None:
+            start = np.zeros(table.shape)
+            start[..., places] = self.emissionprob_init
+            self.emissionprob_init = start
         if self.statistics_:
             old = self.statistics_["emitted"]
             emitted = np.zeros((FIRST_SYMBOL + len(self.symbols_), old.shape[1]))
@@ -168,8 +172,8 @@ class ArcEmissionHMMEstimator(_SymbolHMM):
     """A hidden Markov model in which each move emits a symbol: a Mealy machine.
 
     T symbols take T moves. ``startprob_`` is about the state before the first of them, and a
-    path lists the state that each move reaches. The probability of a decoded path is taken
-    with the best such first state.
+    path lists the state that each move reaches. A decoded path's probability sums over the
+    state before it.
 
     Parameters
     ----------

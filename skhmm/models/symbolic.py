@@ -17,7 +17,7 @@ from ..sequences.alphabet import (
     symbol_array,
 )
 from ..sequences.mapped import blocks, convert_steps
-from ..sequences.numbers import is_missing
+from ..sequences.numbers import NOTHING_MESSAGE, is_missing
 from ..sequences.packed import Sequences
 from ..sequences.reading import Reading
 from .base import SequenceModel
@@ -63,9 +63,7 @@ class SymbolModel(SequenceModel):
                 self._widen(sorted_symbols(found | known), self.unknown_prob_)
             return
         if not found:
-            raise ValueError(
-                "X has nothing to learn from: every step is missing, or there is none."
-            )
+            raise ValueError(NOTHING_MESSAGE)
         self.unknown_prob_ = pooled_unknown_prob([], n_steps)
         self.symbols_ = self._choose_symbols(found)
 
@@ -91,6 +89,8 @@ class SymbolModel(SequenceModel):
         """Move to a larger alphabet, whose new symbols start with about this probability."""
         codes = Encoder(symbols, is_text=False)(self._alphabet()[:, np.newaxis])[:, 0]
         self.symbols_ = symbols
+        if self.symbols is not None:
+            self.symbols = symbols.tolist()
         if self.__sklearn_is_fitted__():
             self._renumber_symbols(codes - FIRST_SYMBOL, probability)
 
@@ -136,7 +136,7 @@ class SymbolModel(SequenceModel):
         return encoded
 
     def _report_unknown(self, data: Sequences, steps: Array, share: float, warn: bool) -> None:
-        some = Sequences(data.values[steps], np.array([0, len(steps)]), is_text=data.is_text)
+        some = Sequences.single(data.values[steps], data.is_text)
         examples = sorted_symbols(find_symbols(some))[:5].tolist()
         known = self._alphabet()[:5].tolist()
         if self._refuses_unknown:
@@ -163,7 +163,9 @@ class SymbolModel(SequenceModel):
 
 def pooled_unknown_prob(models: list[Any], n_more_steps: float = 0.0) -> float:
     """The probability of an unseen symbol, given the data behind some models and some more."""
-    n_steps = sum(_UNSEEN_COUNT / model.unknown_prob_ - 1 for model in models) + n_more_steps
+    n_steps = (
+        sum(_UNSEEN_COUNT / max(model.unknown_prob_, 1e-100) - 1 for model in models) + n_more_steps
+    )
     return _UNSEEN_COUNT / (n_steps + 1)
 
 

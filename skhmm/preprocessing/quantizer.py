@@ -9,7 +9,7 @@ from .._base import Saveable, all_or_nothing, forget_fit, public
 from .._checks import check_floats, check_integer, make_generator
 from .._typing import Array, Seed
 from ..sequences.features import read_input
-from ..sequences.numbers import to_numbers
+from ..sequences.numbers import NOTHING_MESSAGE, to_numbers
 from ..sequences.packed import Sequences
 from ..sequences.transformers import BatchOutputMixin
 
@@ -134,7 +134,7 @@ def _complete(steps: Array) -> Array:
     """Drop the steps that are wholly missing, and fill the other gaps with channel medians."""
     is_missing = np.isnan(steps)
     if is_missing.all():
-        raise ValueError("X has nothing to learn from: every step is missing, or there is none.")
+        raise ValueError(NOTHING_MESSAGE)
     for channel in np.flatnonzero(is_missing.any(axis=0)):
         seen = steps[~is_missing[:, channel], channel]
         steps[is_missing[:, channel], channel] = np.median(seen) if len(seen) else 0.0

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import column_or_1d
 
 from .._checks import ParameterError
 from .._typing import Array
+from ..sequences.classes import read_class_labels
 from ..sequences.numbers import INFINITY_MESSAGE, as_floats, find_missing
 from ..sequences.packed import Sequences
 from ..sequences.reading import read_sequences
@@ -31,26 +31,7 @@ def read_samples(**samples: Any) -> Sequences:
 
 def encode_labels(y: Any, n_samples: int) -> tuple[Array, Array]:
     """Return the sorted classes, and each sample's position among them."""
-    if y is None:
-        raise ValueError("The test requires y to be passed, but the target y is None.")
-    # A list goes in as objects, or NumPy would turn a NaN among strings into "nan".
-    labels = column_or_1d(np.asarray(y, object if isinstance(y, list | tuple) else None), warn=True)
-    if len(labels) != n_samples:
-        raise ValueError(
-            f"X has {n_samples} samples, but y has {len(labels)} labels. Give one label for each "
-            "row of a table, or for each sequence of a batch."
-        )
-    if find_missing(labels).any():
-        raise ValueError("y holds missing labels (NaN or None). Drop those samples.")
-    try:
-        classes, codes = np.unique(labels, return_inverse=True)
-    except (TypeError, ValueError) as error:
-        raise ValueError("y must hold one label a sample, all numbers or all strings.") from error
-    if any(isinstance(label, float) and not label.is_integer() for label in classes.tolist()):
-        raise ValueError(
-            "Unknown label type: y is continuous, but class labels are needed. Cut it into "
-            "classes first, for instance with np.digitize."
-        )
+    classes, codes = read_class_labels(y, n_samples)
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise ValueError(
             f"y has {len(classes)} class(es), but from 2 to {MAX_CLASSES:,} are needed. "

@@ -1,5 +1,6 @@
 """Divergence and entropy of plain samples, by kernel density."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,19 @@ def kl_divergence(sample_a: Any, sample_b: Any) -> float:
     0.5
     """
     histograms = build_histograms(read_samples(sample_a=sample_a, sample_b=sample_b))
+    if _is_distribution(sample_a) and _is_distribution(sample_b):
+        warnings.warn(
+            "Both samples sum to 1, but are read as observations. For probability vectors, use "
+            "scipy.stats.entropy(p, q).",
+            UserWarning,
+            stacklevel=2,
+        )
     return float(PermutationTest(histograms, np.arange(2, dtype=np.int16), "forward").observed()[0])
+
+
+def _is_distribution(sample: Any) -> bool:
+    values = np.asarray(sample)
+    return values.dtype.kind == "f" and values.min() >= 0 and abs(values.sum() - 1) < 1e-6
 
 
 def differential_entropy(sample: Any) -> float:

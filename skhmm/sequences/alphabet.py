@@ -25,7 +25,8 @@ _UNHASHABLE = (
 
 def _plain(symbol: Any) -> Any:
     """Spell equal symbols alike, so that 2, 2.0 and np.int8(2) give the same model."""
-    symbol = symbol.item() if isinstance(symbol, np.generic) else symbol
+    if isinstance(symbol, np.generic) and symbol.dtype.kind not in "mM":
+        symbol = symbol.item()
     if isinstance(symbol, float) and np.isinf(symbol):
         raise ValueError(INFINITY_MESSAGE)
     return int(symbol) if isinstance(symbol, float) and symbol.is_integer() else symbol

@@ -1,36 +1,64 @@
-"""Reading one label a sequence."""
+"""Reading one label a sample."""
 
 from typing import Any
 
 import numpy as np
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from .._typing import Array
+from .alphabet import FIRST_SYMBOL, Encoder, sorted_symbols
 from .numbers import find_missing
-from .packed import Sequences
+from .packed import as_batch
+
+_NOT_FLAT = "y should be a 1d array, one label a sample. For one label a step, use HMMTagger."
 
 
-def read_class_labels(y: Any, data: Sequences) -> Array:
+def read_class_labels(y: Any, n_samples: int) -> tuple[Array, Array]:
+    """Return the sorted classes, which may be any hashables, and each sample's place among them."""
     if y is None:
-        raise ValueError("HMMClassifier requires y to be passed, but the target y is None.")
-    try:
-        labels = column_or_1d(y, warn=True)
-        is_flat = not any(isinstance(label, list | np.ndarray) for label in labels[:1])
-    except ValueError as error:
-        if "Complex" in str(error):
-            raise
-        is_flat = False
-    if not is_flat:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    # A list goes in as objects, or NumPy would turn a NaN among strings into "nan".
+    labels = as_batch(y) if isinstance(y, list | tuple) else np.asarray(y)
+    if labels.ndim == 1 and len(labels) and all(_is_single(row) for row in labels):
+        labels = as_batch(row[0] for row in labels)[:, np.newaxis]
+    if labels.ndim == 0 or labels.shape[1:] not in ((), (1,)):
+        raise ValueError(_NOT_FLAT)
+    labels = (
+        labels if labels.ndim == 1 and labels.dtype.kind != "c" else column_or_1d(labels, warn=True)
+    )
+    if len(labels) != n_samples:
         raise ValueError(
-            "y should be a 1d array, one label a sequence. For one label a step, use HMMTagger."
+            f"X has {n_samples} samples, but y has {len(labels)} labels. Give one label for each "
+            "sequence of a batch, or for each row of a table."
         )
-    if len(labels) != len(data):
-        raise ValueError(f"X has {len(data)} sequences, but y has {len(labels)} labels.")
     if (missing := np.flatnonzero(find_missing(labels))).size:
-        raise ValueError(f"Input y contains NaN or None, first for sequence {missing[0]}. Drop it.")
-    if labels.dtype == object and not isinstance(labels[0], str):
-        labels = np.array(labels.tolist())  # as from a nullable or categorical column
-    if labels.dtype.kind == "f" or labels.dtype == object:
-        check_classification_targets(labels)
-    return labels
+        raise ValueError(
+            f"Input y contains NaN or None, first for sample {missing[0]}. Drop the samples "
+            "with missing labels."
+        )
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise ValueError("Input y contains infinity, which is not a label.")
+    if labels.dtype != object:
+        classes, places = np.unique(labels, return_inverse=True)
+    else:
+        try:
+            classes = sorted_symbols(set(labels))
+        except TypeError:
+            raise ValueError(_NOT_FLAT) from None
+        places = find_places(labels, classes)
+    if any(isinstance(label, float) and not label.is_integer() for label in classes.tolist()):
+        raise ValueError(
+            "Unknown label type: y is continuous, but class labels are needed. Cut it into "
+            "classes first, for instance with np.digitize."
+        )
+    return classes, places
+
+
+def _is_single(row: Any) -> bool:
+    return isinstance(row, list) and len(row) == 1
+
+
+def find_places(labels: Array, classes: Array) -> Array:
+    """Return the position of each label in ``classes``, or a negative number if it has none."""
+    encoder = Encoder(np.asarray(classes), is_text=False)
+    return encoder(np.asarray(labels)[:, np.newaxis])[:, 0] - FIRST_SYMBOL

@@ -32,8 +32,8 @@ def read_input(
     # Older scikit-learn can't see a polars frame's names, so its check alone would not do.
     has_same_names = names is not None and data.channel_names == tuple(np.ravel(names))
     if is_two_dimensional(X) and not has_same_names:
-        _check_table(estimator, X)
-    _check_channel_names(data, names)
+        _check_table(estimator, X, rows)
+    check_channel_names(data.channel_names, names)
     if rows == "steps" and hasattr(estimator, "n_features_in_"):
         check_channel_count(data, estimator.n_features_in_, type(estimator).__name__)
     return data
@@ -47,14 +47,14 @@ def check_channel_count(data: Sequences, expected: int, owner: str) -> None:
         )
 
 
-def _check_table(estimator: Any, X: Any) -> None:
+def _check_table(estimator: Any, X: Any, rows: Reading) -> None:
     same_width = X.shape[1] == getattr(estimator, "n_features_in_", X.shape[1])
     if same_width and isinstance(X, np.ndarray) and not hasattr(estimator, "feature_names_in_"):
         return  # nothing is left to check, and validate_data costs more than a small job
     try:
         validate_data(estimator, X, reset=False, skip_check_array=True)
     except ValueError as error:
-        if same_width:
+        if same_width or rows == "steps":
             raise
         raise ValueError(
             f"{error} If each row is a sequence, and these have another length, pass "
@@ -62,9 +62,10 @@ def _check_table(estimator: Any, X: Any) -> None:
         ) from None
 
 
-def _check_channel_names(data: Sequences, expected: Any) -> None:
-    if data.channel_names and expected is not None and list(data.channel_names) != list(expected):
+def check_channel_names(names: Any, expected: Any) -> None:
+    """Refuse channels with other names or in another order, where both sides have names."""
+    if names is not None and expected is not None and list(names) != list(expected):
         raise ValueError(
-            f"X has the columns {list(data.channel_names)}, but the feature names "
-            f"seen in fit were {list(expected)}. Select those, in that order."
+            f"X has the columns {list(names)}, but the feature names seen in fit were "
+            f"{list(expected)}. Select those, in that order."
         )

@@ -2,14 +2,21 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._typing import Array
 
-BLOCK_SIZE = 2**18
+BLOCK_SIZE = 2**17
 """Values handled at once by code that must not copy all the steps."""
+
+
+def _take(array: Array, rows: Array) -> Array:
+    # take is quicker than indexing, but would first copy a whole array that is not in C order.
+    is_plain = array.flags.c_contiguous and array.flags.aligned
+    return array.take(rows, axis=0) if is_plain else array[rows]
 
 
 class MappedSteps:
@@ -18,7 +25,7 @@ class MappedSteps:
     def __init__(
         self, parts: Sequence[Array], convert: Callable[[Array], Array] = np.asarray
     ) -> None:
-        self.parts = parts
+        self.parts = list(map(np.asarray, parts))  # plain views are quicker to index
         self.convert = convert
         self.offsets = np.cumsum([0, *map(len, parts)])
         nothing = convert(parts[0][:0])
@@ -31,12 +38,9 @@ class MappedSteps:
     def __getitem__(self, rows: Array) -> Array:
         """Read the steps at the given positions."""
         owners = np.searchsorted(self.offsets, rows, side="right") - 1
-        cuts = np.flatnonzero(np.diff(owners)) + 1
-        found = [
-            self.parts[owners[first]].take(run - self.offsets[owners[first]], axis=0)
-            for first, run in zip([0, *cuts], np.split(rows, cuts), strict=True)
-            if len(run)
-        ]
+        places = rows - self.offsets[owners]
+        cuts = [0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), len(rows)]
+        found = [_take(self.parts[owners[a]], places[a:b]) for a, b in pairwise(cuts) if a < b]
         return self.convert(np.concatenate([self.parts[0][:0], *found]))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

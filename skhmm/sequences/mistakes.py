@@ -50,6 +50,25 @@ def check_has_order(data: Sequences) -> None:
         )
 
 
+def warn_if_transposed(X: Any, data: Sequences) -> None:
+    """Nested lists are a table, but a few long rows are more likely a few sequences."""
+    is_wide = data.n_channels >= _MANY_ROWS and data.n_channels > 4 * data.n_samples
+    if data.form == "series" and isinstance(X, list | tuple) and is_wide:
+        warnings.warn(
+            f"X is read as one series of {data.n_samples} steps with {data.n_channels} channels. "
+            "If each inner list is a sequence, pass [np.asarray(sequence) for sequence in X].",
+            UserWarning,
+            stacklevel=5,
+        )
+
+
+def warn_if_column_of_letters(data: Sequences) -> None:
+    """For a model that was fitted on one series."""
+    if len(data) > 1 and data.lengths.max() == 1:
+        message = f"Each entry of X is read as a sequence of one step. {_SPELLINGS}"
+        warnings.warn(message, UserWarning, stacklevel=5)
+
+
 def check_strings(X: Any, data: Sequences) -> None:
     """Catch whole sequences that were read as symbols, and symbols read as whole sequences."""
     if data.form == "series" and data.values.dtype.kind in "OUT":

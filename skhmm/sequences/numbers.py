@@ -9,15 +9,17 @@ from .._typing import Array
 from .mapped import blocks, convert_steps
 from .packed import Sequences
 
+LARGEST_VALUE = 1e100
+NOTHING_MESSAGE = "X has nothing to learn from: every step is missing, or there is none."
 INFINITY_MESSAGE = "X contains infinity (inf). Replace it with NaN to mark the value as missing."
 
 
 def is_missing(item: Any) -> bool:
-    """Tell whether one value is None, NaN or pandas' NA."""
+    """Tell whether one value is None, NaN or pandas' NA or NaT."""
     if isinstance(item, float | np.floating):
         return bool(item != item)
-    # Whoever holds an NA has imported pandas already.
-    return item is None or item is getattr(sys.modules.get("pandas"), "NA", None)
+    pandas = sys.modules.get("pandas")  # whoever holds an NA has imported it already
+    return item is None or (pandas is not None and (item is pandas.NA or item is pandas.NaT))
 
 
 def find_missing(values: Array) -> Array:
@@ -44,12 +46,16 @@ def as_floats(values: Array) -> Array:
 
 
 def to_numbers(data: Sequences) -> Sequences:
-    """Return the same sequences as float64, refusing text and infinity."""
+    """Return the same sequences as float64, refusing text, infinity and values too large to square."""
     if data.is_text:
         raise ValueError(
             "X holds strings, but numbers are needed here. Use MultinomialHMMEstimator for symbols."
         )
-    values = convert_steps(data.values, as_floats)
-    if data.values.dtype.kind not in "biu" and any(np.isinf(b).any() for _, b in blocks(values)):
-        raise ValueError(INFINITY_MESSAGE)
+    values, largest = convert_steps(data.values, as_floats), LARGEST_VALUE
+    for _, block in blocks(values) if data.values.dtype.kind not in "biu" else ():
+        is_plain = -largest <= block.min() and block.max() <= largest  # quick, but NaN fails it
+        if not is_plain and (abs(block) > largest).any():
+            if np.isinf(block).any():
+                raise ValueError(INFINITY_MESSAGE)
+            raise ValueError(f"X has a value beyond {largest:g}, too large to square. Rescale it.")
     return data.with_values(values)

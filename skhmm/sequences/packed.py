@@ -26,6 +26,15 @@ class Sequences:
     width: int | None = None
     """The length of every row, if X was 2-D or nested lists of one length."""
 
+    def __post_init__(self) -> None:
+        if self.offsets[-1] != len(self.values):  # the kernels would read past the end
+            raise ValueError("X holds a container whose length is not its number of items.")
+
+    @classmethod
+    def single(cls, steps: Array, is_text: bool = False) -> Self:
+        """Make one sequence of ``(steps, channels)`` values."""
+        return cls(steps, np.array([0, len(steps)]), is_text=is_text)
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 

@@ -40,7 +40,7 @@ def read_sequences(X: Any, rows: Reading, tuples_are_symbols: bool = False) -> S
     if not hasattr(X, "__array__"):
         raise TypeError(
             f"X must be a list, tuple, array, Series or DataFrame; got {type(X).__name__}. "
-            "If it yields sequences, pass list(X)."
+            "If it yields sequences, pass list(X); for a groupby, [rows for _, rows in X]."
         )
     array = _as_array(X)
     if array.ndim == 0 or (array.ndim == 1 and array.dtype.kind not in "OUST"):
@@ -133,7 +133,7 @@ def _read_batch(batch: list | tuple, tuples_are_symbols: bool) -> Sequences:
         raise ValueError("X has 0 samples; at least 1 sequence is required.")
     kinds = set(map(type, batch))
     if all(issubclass(kind, bytes) for kind in kinds):
-        return _read_text([sequence.decode() for sequence in batch])
+        return _read_text([sequence.decode("latin-1") for sequence in batch])
     if all(issubclass(kind, str) for kind in kinds):
         return _read_text(batch)
     if kinds == {np.ndarray} and (data := _read_uniform_arrays(batch)) is not None:
@@ -209,9 +209,13 @@ def _pack_steps(steps: list, tuples_are_symbols: bool) -> Array:
         return _pack_items(steps)[:, np.newaxis]
     n_channels = len(first)  # type: ignore[arg-type]
     steps = [[None] * n_channels if is_missing(step) else step for step in steps]
-    if not n_channels or not all(is_sequence(s) and len(s) == n_channels for s in steps):
-        raise ValueError("The steps of X differ in their number of channels, or have none.")
+    if not n_channels or not all(_is_row(s) and len(s) == n_channels for s in steps):
+        raise ValueError("Each step of X must be one value, or a flat row of the same channels.")
     return _pack_items(list(chain.from_iterable(steps))).reshape(-1, n_channels)
+
+
+def _is_row(step: Any) -> bool:
+    return isinstance(step, list | tuple | range) or len(getattr(step, "shape", ())) == 1
 
 
 def _pack_items(items: list) -> Array:

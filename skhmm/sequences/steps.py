@@ -24,7 +24,9 @@ def step_table(X: Any, data: Sequences) -> Any:
     if data.channel_names and len(kinds := set(map(type, X))) == 1:
         library = sys.modules[kinds.pop().__module__.partition(".")[0]]
         return library.concat(list(X))
-    return plain_values(data)
+    values = plain_values(data)
+    has_dicts = values.shape[1] == 1 and any(isinstance(step, dict) for step in values[:1, 0])
+    return values[:, 0] if has_dicts else values  # as DictVectorizer takes them
 
 
 def read_step_labels(y: Any, data: Sequences) -> Sequences:

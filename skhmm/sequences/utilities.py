@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._checks import check_floats
-from .packed import offsets_of
+from .numbers import find_missing
+from .packed import as_batch, offsets_of
 from .reading import is_sequence
 
 
@@ -64,13 +65,13 @@ def find_segments(path: Any) -> list[tuple[int, int, Any]]:
     >>> find_segments([0, 0, 1, 1, 1, 0])
     [(0, 2, 0), (2, 5, 1), (5, 6, 0)]
     """
-    states = (
-        np.array(list(path), dtype=object) if isinstance(path, str | list) else np.asarray(path)
-    )
+    states = as_batch(path) if isinstance(path, str | list | tuple) else np.asarray(path)
     if states.ndim != 1 or any(isinstance(state, list | np.ndarray) for state in states[:1]):
         raise ValueError("path must be the flat path of one sequence, such as predict(X)[0].")
     if not len(states):
         return []
+    if (is_missing := find_missing(states)).any():
+        states = np.where(is_missing, np.array(None), states)
     starts = np.append(0, np.flatnonzero(states[1:] != states[:-1]) + 1)
     stops = np.append(starts[1:], len(states))
     return list(zip(starts.tolist(), stops.tolist(), states[starts].tolist(), strict=True))

@@ -92,7 +92,7 @@ def _rows_of(keys: Array, distinct: Array) -> Array:
 def learn_backoff(words: list, counts: Array) -> Arrays:
     """Tabulate the clues, given each word's ``(words, tags)`` labelled counts."""
     totals = counts.sum(axis=1)
-    unit = totals[totals > 0].min(initial=1.0)  # below 1 if the sample weights are fractions
+    unit = totals[totals > 0].min() if totals.any() else 1.0  # a single occurrence's weight
     rare = np.flatnonzero((totals > 0) & (totals <= RARE_COUNT * unit))
     votes = counts[rare] / totals[rare, np.newaxis]
     overall = counts.sum(axis=0) / max(totals.sum(), unit)

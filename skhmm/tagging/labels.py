@@ -7,6 +7,7 @@ import numpy as np
 from .._typing import Array
 from ..emissions.held import FREE
 from ..sequences.alphabet import FIRST_SYMBOL, MISSING, Encoder
+from ..sequences.numbers import is_missing
 from ..sequences.packed import Sequences
 from ..sequences.reading import is_sequence, is_two_dimensional, read_sequences
 from ..sequences.steps import read_step_labels
@@ -33,13 +34,23 @@ def is_one_series(X: Any, y: Any) -> bool:
             return False
     else:
         return hasattr(X, "__array__") and np.ndim(np.asarray(X)) == 2
-    is_spelled = all(isinstance(row, str) and len(row) == len(first) for row in y)
-    return not (is_spelled and len(first) > 1 and all(isinstance(step, str) for step in first))
+    rows = [row for row in y if not is_missing(row)]
+    if len(first) < 2 or not all(isinstance(row, str) and len(row) == len(first) for row in rows):
+        return True
+    if any(isinstance(step, str) for step in first):
+        return False  # symbols have one channel, so each string spells out a row's labels
+    if len(set(rows)) > len(rows) / 2:
+        raise ValueError(
+            f"y holds strings of {len(first)} characters and X has {len(first)} columns, so it "
+            "isn't clear whether a string is one label or one a column. For a batch, pass "
+            "[list(labels) for labels in y]; for one series, labels of other lengths or numbers."
+        )
+    return True
 
 
 def _head(y: Any) -> list:
     """The first entry that is not None."""
-    return next(([row] for row in y if row is not None), [])
+    return next(([row] for row in y if not is_missing(row)), [])
 
 
 def read_labels(y: Any, data: Sequences) -> Sequences:

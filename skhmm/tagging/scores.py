@@ -10,6 +10,7 @@ from ..emissions.base import normalise_rows
 from ..emissions.categorical import table_scorer
 from ..inference.runner import Scorer
 from ..sequences.alphabet import FIRST_SYMBOL, Encoder, find_symbols, symbol_array
+from ..sequences.classes import find_places
 from ..sequences.numbers import find_missing
 from ..sequences.packed import Sequences
 from ..sequences.steps import plain_values, step_table
@@ -34,11 +35,13 @@ def word_scores(
     hmm: Any, backoff: Arrays, weight: float, data: Sequences
 ) -> tuple[Ready, Sequences]:
     """Score each distinct word as if ``weight`` more counts of it had gone to its guessed tags."""
-    if data.is_text or hmm._refuses_unknown:
-        hmm._encode(data, warn=False)  # for its refusals
     words = symbol_array(find_symbols(data))
+    # For its refusals. Only strings have clues, so it may warn of other unknown symbols.
+    has_clues = 2 * list(map(type, words)).count(str) >= len(words)
+    if data.is_text or hmm._refuses_unknown or not has_clues:
+        hmm._encode(data, warn=not has_clues)
     codes = Encoder(words, data.is_text)(np.asarray(data.values))
-    known = Encoder(hmm._alphabet(), is_text=False)(words[:, np.newaxis])[:, 0] - FIRST_SYMBOL
+    known = find_places(words, hmm._alphabet())
     emissions = hmm._model()[1]["emissionprob"]
     tag_counts = hmm.statistics_["emitted"].sum(axis=0) + hmm.emission_prior * emissions.shape[1]
     guesses = guess_tags(backoff, words.tolist(), known)
@@ -65,9 +68,9 @@ def classifier_posteriors(classifier: Any, classes: Array, X: Any, data: Sequenc
     is_observed = observed_steps(data)
     posteriors = np.full((len(is_observed), len(classes)), np.nan)
     if is_observed.any():
-        columns = Encoder(classes, is_text=False)(np.asarray(classifier.classes_)[:, np.newaxis])
+        columns = find_places(classifier.classes_, classes)
         posteriors[is_observed] = 0.0
-        posteriors[np.ix_(is_observed, columns[:, 0] - FIRST_SYMBOL)] = classifier.predict_proba(
+        posteriors[np.ix_(is_observed, columns)] = classifier.predict_proba(
             take_steps(X, data, is_observed)
         )
     return posteriors

@@ -1,10 +1,11 @@
 """Tagging each step of a sequence with the user's own labels."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from .._base import Saveable, all_or_nothing, forget_fit, public
@@ -19,22 +20,22 @@ from .._checks import (
     make_generator,
 )
 from .._typing import Array, Seed
-from ..emissions.held import FREE, hold
+from ..emissions.held import FREE
 from ..inference import queries
 from ..inference.runner import Runner
-from ..models.base import SequenceModel, drop_weightless, warn_unless_converged
+from ..models.base import SequenceModel, check_model, drop_weightless, warn_unless_converged
 from ..models.choice import OptionalEstimatorMixin, default_model
 from ..models.fitted import check_possible
 from ..models.hmm import MOST_STATES, BaseHMM
 from ..models.multinomial import MultinomialHMMEstimator
-from ..sequences.alphabet import FIRST_SYMBOL, find_symbols, sorted_symbols, symbol_array
+from ..sequences.alphabet import find_symbols, sorted_symbols, symbol_array
 from ..sequences.features import read_input
 from ..sequences.packed import Sequences, spell_out
-from ..sequences.reading import Reading, read_sequences
-from ..training.corpus import LocalCorpus, make_runner
-from .backoff import learn_backoff
+from ..sequences.reading import Reading, is_two_dimensional, read_sequences
+from ..training.corpus import make_runner
+from .fitting import Fit, Labelled
 from .labels import encode_labels, is_one_series, read_labels, seen_transitions
-from .scores import classifier_posteriors, hybrid_scores, observed_steps, take_steps, word_scores
+from .scores import classifier_posteriors, hybrid_scores, observed_steps, take_steps
 
 _WORD_PRIOR = 1e-4  # the back-off smooths words; a flat prior over a vocabulary would drown it
 
@@ -44,7 +45,9 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
     """Labels each step of a sequence, by an HMM with one state a label.
 
     The start, transition, end and emission probabilities are smoothed counts. Where some labels
-    are None, EM fills them in while the others are held.
+    are None, EM fills them in while the others are held. That can do harm, as it does on text,
+    so it is first tried on held-out labels; if it tags them significantly worse, the unlabelled
+    steps count as missing.
 
     Parameters
     ----------
@@ -77,6 +80,8 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         The same as ``estimator_``, but in a hybrid model the HMM that holds the transitions.
     class_prior_ : ndarray of shape (n_classes,)
         The labels' frequencies.
+    ignores_unlabelled_ : bool
+        Whether the unlabelled steps were found to do harm, and so were left out.
 
     Examples
     --------
@@ -117,18 +122,24 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         check_flag("forbid_unseen_transitions", self.forbid_unseen_transitions)
         check_running_options(self.n_jobs, 0)
         estimator = self.estimator
-        is_classifier = hasattr(estimator, "predict_proba") and not isinstance(estimator, type)
-        if not (estimator is None or is_classifier):
+        is_known = hasattr(estimator, "predict_proba") and isinstance(estimator, BaseEstimator)
+        if not (
+            estimator is None
+            or isinstance(estimator, BaseHMM)
+            or (is_known and is_classifier(estimator))
+        ):
             raise ParameterError(
                 "estimator must be an skhmm HMM, or a classifier with predict_proba; got "
-                f"{estimator!r:.60}."
+                f"{estimator!r:.60}. To transform an HMM's steps, put PerStep before the tagger."
             )
 
     def _choose_reading(self, X: Any, y: Any) -> Reading:
         if is_one_series(X, y):
             return "steps"
-        has_channels = read_sequences(X, "sequences", self._takes_symbols()).n_channels > 1
-        return "steps" if has_channels else "symbols"
+        data = read_sequences(X, "sequences", self._takes_symbols())
+        if is_two_dimensional(X) and data.form == "list":
+            return "sequences"  # a column whose cells are whole sequences
+        return "steps" if data.n_channels > 1 else "symbols"
 
     def _takes_symbols(self) -> bool:
         return isinstance(self.estimator, SequenceModel) and self.estimator._is_symbolic
@@ -165,7 +176,11 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         self.class_prior_ = counts / counts.sum()
 
         if self.estimator is None or isinstance(self.estimator, BaseHMM):
-            self.estimator_ = self.hmm_ = self._seeded(self.estimator or _default_hmm(kept))
+            labelled = Labelled(kept, states, weights, numbers)
+            template = self._set_up(self._seeded(self.estimator or _default_hmm(kept)), labelled)
+            self.ignores_unlabelled_ = labelled.unlabelled_steps_harm(template, self.backoff)
+            self.hmm_, self.backoff_ = labelled.fit(template, not self.ignores_unlabelled_)
+            self.estimator_ = self.hmm_
         else:
             self.estimator_ = self._seeded(self.estimator)
             all_weights, all_states = np.zeros(len(data.values)), np.zeros(len(data.values), int)
@@ -174,11 +189,26 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
             # The classifier's guesses stand in for the observations while the chain is learned.
             posteriors = classifier_posteriors(self.estimator_, self.classes_, X, data)[steps]
             guesses = np.where(np.isnan(posteriors[:, 0]), np.nan, posteriors.argmax(axis=1))
-            kept = kept.with_values(guesses[:, np.newaxis])
-            self.hmm_ = MultinomialHMMEstimator(model_end=kept.form != "series")
-        self._fit_hmm(kept, states, weights, numbers)
+            labelled = Labelled(kept.with_values(guesses[:, np.newaxis]), states, weights, numbers)
+            template = MultinomialHMMEstimator(model_end=kept.form != "series")
+            self.hmm_ = labelled.fit(self._set_up(template, labelled)).hmm
+            self.ignores_unlabelled_, self.backoff_ = False, None
+        if data.form == "series":
+            self._adapt_to_series(X)
         warn_unless_converged([self.hmm_])
         return self
+
+    def _adapt_to_series(self, X: Any) -> None:
+        hmm = self.hmm_
+        if hmm.transition_prior and "startprob" not in hmm.fixed:
+            # One start says nothing of where the next series will begin.
+            possible = self.class_prior_ * (hmm.startprob_ > 0)
+            hmm.startprob_ = possible / possible.sum()
+        if is_two_dimensional(X) and self._has_symbol_hmm():
+            self._rows = "symbols"  # which reads a column alike, and takes lists of symbols too
+
+    def _has_symbol_hmm(self) -> bool:
+        return self.hmm_ is self.estimator_ and self.hmm_._is_symbolic
 
     def _seeded(self, estimator: Any) -> Any:
         estimator = clone(estimator)
@@ -199,8 +229,9 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
             options["sample_weight"] = weights[is_used]
         self.estimator_.fit(take_steps(X, data, is_used), self.classes_[states[is_used]], **options)
 
-    def _fit_hmm(self, data: Sequences, states: Array, weights: Array, numbers: Array) -> None:
-        hmm, n_states = self.hmm_, len(self.classes_)
+    def _set_up(self, hmm: Any, labelled: Labelled) -> Any:
+        """Give an unfitted HMM the parameters that follow from the labels and the tagger's own."""
+        data, states, n_states = labelled.data, labelled.states, len(self.classes_)
         hmm.n_states = n_states
         if self.n_jobs is not None:
             hmm.n_jobs = self.n_jobs
@@ -214,44 +245,29 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         hmm._check_params()
         if data.form == "series":
             hmm._check_series(is_fitting=True)
-        hmm._adopt([hmm._survey(data, weights)], continuing=False)
-        encoded = hmm._encode(data)
-        hmm._train(LocalCorpus(hold(encoded, states), weights, numbers, is_held=True), False)
-        if data.form == "series" and hmm.transition_prior and "startprob" not in hmm.fixed:
-            # One start says nothing of where the next series will begin.
-            possible = self.class_prior_ * (hmm.startprob_ > 0)
-            hmm.startprob_ = possible / possible.sum()
-        if hmm is self.estimator_ and isinstance(hmm, MultinomialHMMEstimator):
-            counts = np.zeros((FIRST_SYMBOL + len(hmm.symbols_), n_states + 1))
-            cells = (np.asarray(encoded.values)[:, 0], states)  # FREE is the spare last column
-            np.add.at(counts, cells, np.repeat(weights, data.lengths))
-            self.backoff_ = learn_backoff(hmm.symbols_.tolist(), counts[FIRST_SYMBOL:, :-1])
+        return hmm
 
     def _runner(self, X: Any) -> tuple[Runner, Sequences]:
         check_is_fitted(self)
         self._check_params()
         hmm, n_states = self.hmm_, np.size(self.classes_)
-        is_symbolic = hmm is self.estimator_ and hmm._is_symbolic
-        data = read_input(self, X, self._rows, reset=False, tuples_are_symbols=is_symbolic)
-        if data.form == "series":
-            hmm._check_series(is_fitting=False)
+        check_model("hmm_", hmm)
+        data = read_input(
+            self, X, self._rows, reset=False, tuples_are_symbols=self._has_symbol_hmm()
+        )
         chain = hmm._chain_params()
         if np.shape(self.classes_) != chain["startprob"].shape:
             raise ValueError("classes_ must have one label for each state of hmm_.")
-        if hmm is not self.estimator_:
-            posteriors = classifier_posteriors(
-                self.estimator_, symbol_array(self.classes_), X, data
-            )
-            priors = check_floats("class_prior_", self.class_prior_, (n_states,))
-            family, encoded = hybrid_scores(posteriors, priors, data)
-        elif self.backoff and hasattr(self, "backoff_"):
-            family, encoded = word_scores(hmm, self.backoff_, self.backoff, data)
-        else:
-            return hmm._runner(hmm._encode(data)), data
+        if hmm is self.estimator_:
+            return Fit(hmm, self.backoff_).runner(data, self.backoff), data
+        posteriors = classifier_posteriors(self.estimator_, symbol_array(self.classes_), X, data)
+        priors = check_floats("class_prior_", self.class_prior_, (n_states,))
+        family, encoded = hybrid_scores(posteriors, priors, data)
         return make_runner(family, chain, encoded, hmm.n_jobs), data
 
     def _ask(self, query: Callable[[Runner], list[Array]], X: Any) -> tuple[Array, Sequences]:
         runner, data = self._runner(X)
+        runner = runner.going_on() if data.form == "series" else runner
         if self.forbid_unseen_transitions:
             fix = (
                 "No tagging of it uses only seen transitions: set forbid_unseen_transitions=False."
@@ -323,6 +339,11 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         weights = weights * (states != FREE)
         if not weights.any():
             raise ValueError("y has no label to score against.")
+        if states.max() < 0:
+            message = (
+                f"No label in y is among classes_, {np.asarray(self.classes_)[:5].tolist()}..."
+            )
+            warnings.warn(message + " Check their type.", UserWarning, stacklevel=2)
         return float(np.average(predicted == states, weights=weights))
 
 

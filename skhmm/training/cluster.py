@@ -23,8 +23,11 @@ def _batch_or_none(partition: Any) -> Any:
     return batch if len(batch) else None
 
 
-def _unless_empty(function: Callable[[Any], Any], part: Any) -> Any:
-    return None if part is None else function(part)
+def _apply(function: Callable[[Any], Any], part: Any, number: int) -> Any:
+    try:
+        return None if part is None else function(part)
+    except ValueError as error:  # its message counts sequences from the partition's first
+        raise ValueError(f"In partition {number} of the bag: {error}") from error
 
 
 class Partitions:
@@ -42,7 +45,7 @@ class Partitions:
     def then(self, function: Callable[[Any], Any]) -> "Partitions":
         import dask
 
-        return Partitions([dask.delayed(_unless_empty)(function, part) for part in self.parts])
+        return Partitions([dask.delayed(_apply)(function, p, i) for i, p in enumerate(self.parts)])
 
     def keep(self) -> "Partitions":
         """Compute the values now, and leave them in the workers' memory."""

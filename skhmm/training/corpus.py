@@ -16,7 +16,8 @@ from ..inference.runner import Runner, Scorer
 from ..sequences.packed import Sequences, spell_out
 
 _MOST_POOLED_STEPS, _MOST_POOLED_VALUES = 2**15, 2**21
-_STRETCH = 8  # steps taken together from a long sequence
+_LABELS_TOO = ", which must allow the labels given, and try forbid_unseen_transitions=False."
+_STRETCH = 32  # steps taken together from a long sequence
 
 
 class Scores(Protocol):
@@ -157,6 +158,8 @@ class LocalCorpus:
         runner = make_runner(
             family, params, self.data, n_jobs, is_held=self.is_held, layouts=self._layouts
         )
+        if best_only:  # the first move is counted too, so its source must be chosen
+            runner.chain = runner.chain._replace(sums_first_state=False)
         runner.weights = runner.layout.spread(self.weights)
         add = family.adder(params)
 
@@ -171,6 +174,6 @@ class LocalCorpus:
             raise ValueError(
                 f"Training sequence {self.numbers[np.argmin(totals)]} is impossible under the "
                 "starting parameters. Check the topology and the zeros in any *_init"
-                + (", which must allow the labels given." if self.is_held else ".")
+                + (_LABELS_TOO if self.is_held else ".")
             )
         return log_likelihood, statistics

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from .._checks import check_floats
 from .._parallel import progress_bar, run_jobs
 from .._typing import Arrays
 from ..emissions.base import Emission, dirichlet_log_prior, normalise_rows
@@ -113,12 +114,13 @@ class Trainer:
     def blend(self, run: Run, n_steps_seen: float, corpus: Corpus, n_jobs: int | None) -> Run:
         """Run one pass of stepwise EM: move the running statistics toward a new batch's."""
         log_likelihood, statistics = corpus.expect(self.family, run.params, self.best_only, n_jobs)
-        if run.statistics:
+        if run.statistics and n_steps_seen > 0:
             n_steps = n_steps_seen + corpus.n_steps
             step = (corpus.n_steps / n_steps) ** _STEP_DECAY
             old, new = (1 - step) * n_steps / n_steps_seen, step * n_steps / corpus.n_steps
             statistics = {
-                name: old * run.statistics[name] + new * values
+                name: old * check_floats("statistics_", run.statistics.get(name), values.shape)
+                + new * values
                 for name, values in statistics.items()
             }
         objective = log_likelihood + self.log_prior(run.params)

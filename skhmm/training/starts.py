@@ -6,8 +6,9 @@ from functools import cache
 import numpy as np
 
 from .._typing import Array, Arrays
-from ..emissions.base import Emission, Sample, normalise_rows, ratio
+from ..emissions.base import Emission, normalise_rows, ratio
 from ..emissions.clustering import cluster
+from ..emissions.guesses import Sample
 from ..emissions.held import FREE, without_states
 from .corpus import Corpus, Pool
 from .topology import Topology
@@ -103,7 +104,8 @@ def _share_steps(
             within = np.minimum(places, len(branch) - 1)[:, np.newaxis] == np.arange(len(branch))
         else:
             weighted = replace(sample, weights=sample.weights * mine)
-            within = family.guess_states(weighted, len(branch), number, rng)
+            guesses = family.guesses()
+            within = guesses[number % len(guesses)](weighted, len(branch), rng)
         shares[:, branch] += mine[:, np.newaxis] * within
     return shares
 
