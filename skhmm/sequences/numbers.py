@@ -46,7 +46,7 @@ def as_floats(values: Array) -> Array:
 
 
 def to_numbers(data: Sequences) -> Sequences:
-    """Return the same sequences as float64, refusing text, infinity and values too large to square."""
+    """Return the same sequences as float64, refusing text, infinity and huge values."""
     if data.is_text:
         raise ValueError(
             "X holds strings, but numbers are needed here. Use MultinomialHMMEstimator for symbols."

@@ -66,7 +66,8 @@ def find_segments(path: Any) -> list[tuple[int, int, Any]]:
     [(0, 2, 0), (2, 5, 1), (5, 6, 0)]
     """
     states = as_batch(path) if isinstance(path, str | list | tuple) else np.asarray(path)
-    if states.ndim != 1 or any(isinstance(state, list | np.ndarray) for state in states[:1]):
+    kinds = set(map(type, states.flat)) if states.dtype == object else set()
+    if states.ndim != 1 or any(kind.__hash__ is None for kind in kinds):
         raise ValueError("path must be the flat path of one sequence, such as predict(X)[0].")
     if not len(states):
         return []
