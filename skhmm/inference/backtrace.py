@@ -22,7 +22,7 @@ def trace_back(
                 current = np.int64(state[0, lane])
             else:
                 later = paths[np.uint64(top + t + 1), 0, lane]
-                arc = np.int64(best_arcs[np.uint64(t + 1), np.uint64(later), lane])
+                arc = np.int64(best_arcs[np.uint64(top + t + 1), np.uint64(later), lane])
                 current = np.int64(chain.arc_source[np.uint64(arc)])
             paths[np.uint64(top + t), 0, lane] = current
 
@@ -35,19 +35,18 @@ def count_paths(
     group: int,
     weights: Any,
     lane_weights: Array,
-    best_arcs: Array,
     paths: Array,
     posteriors: Array,
     arc_posteriors: Array,
     moves: Array,
 ) -> None:
-    """Write the posteriors and add the moves of paths that are taken as certain."""
+    """Write the posteriors and add the moves of paths that are taken as certain.
+
+    Until they are written, ``posteriors`` holds the best arcs.
+    """
     lengths = load(groups, (group, ROWS))
     for t in range(groups[group, ROWS, 0]):
         row = top + t
-        for k in range(len(chain.log_start)):
-            is_on_path = (load(paths, (row, 0)) == k) & (lengths > t)
-            store(posteriors, (row, k), where(is_on_path, weights, 0.0))
         for score in range(arc_posteriors.shape[1] if chain.emits_on_arcs else 0):
             store(arc_posteriors, (row, score), 0.0)
         for lane in range(LANES):
@@ -55,5 +54,8 @@ def count_paths(
                 state = paths[row, 0, lane]
                 moves[paths[row - 1, 0, lane], state] += lane_weights[lane]
                 if chain.emits_on_arcs:
-                    arc = np.int64(best_arcs[t, state, lane])
+                    arc = np.int64(posteriors[row, state, lane])
                     arc_posteriors[row, chain.arc_score[arc], lane] = lane_weights[lane]
+        for k in range(len(chain.log_start)):
+            is_on_path = (load(paths, (row, 0)) == k) & (lengths > t)
+            store(posteriors, (row, k), where(is_on_path, weights, 0.0))

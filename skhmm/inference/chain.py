@@ -46,6 +46,11 @@ class Chain(NamedTuple):
         return max(1, len(self.arc_source)) if self.emits_on_arcs else self.n_states
 
     @property
+    def never_forgets(self) -> bool:
+        """Whether the chain never moves back, so that no run-in can stand in for its past."""
+        return self.n_states > 1 and bool((self.arc_source <= self.arc_target).all())
+
+    @property
     def arc_target(self) -> Array:
         return np.repeat(np.arange(self.n_states), np.diff(self.arc_bounds))
 

@@ -7,14 +7,16 @@ import numpy as np
 from .._simd import LANES
 from .._typing import Array
 from ..sequences.packed import spell_out
+from .chain import Chain
 from .lanes import NO_SEAM, Pieces, Tiles, make_tiles
 
 _TILE_VECTORS = 2**13  # 1 MB, which the second-level cache holds
 _GROUP_VECTORS = 2**19  # 64 MB, the most that one array of a group may take
+_CACHED_VECTORS = 2**16  # 8 MB, which the last-level cache holds
 _LONGEST_WHOLE, _LONGEST_PIECE, _SHORTEST_PIECE = 4096, 2048, 128
 _RUN_IN = 128
-_WORTH_CUTTING = 200_000
-"""Steps times squared width, above which filling the idle lanes repays stitching the pieces."""
+_WORTH_CUTTING, _ROW_OVERHEAD = 110_000, 60
+"""A row costs its squared width plus an overhead. Above this sum, filling idle lanes pays."""
 
 
 class Layout:
@@ -31,19 +33,19 @@ class Layout:
         self,
         offsets: Array,
         width: int,
-        always_lead: bool,
+        chain: Chain,
         open_ended: bool = False,
         continued: bool = False,
     ) -> None:
         self.n_sequences = len(offsets) - 1
         self.n_steps = int(offsets[-1])
-        self._always_lead = always_lead
+        self._always_lead = chain.emits_on_arcs
         self._rows_per_tile = max(1, _TILE_VECTORS // width)
         pieces = Pieces(offsets[:-1], offsets[1:] - offsets[:-1])
         self.owners: Array | None = None
         """The sequence of each piece, unless they are the same."""
         self.n_cuts = 0
-        longest_whole = self._longest_whole(width)
+        longest_whole = self._longest_whole(width, chain)
         if self.n_steps > longest_whole and pieces.lengths.max() > longest_whole:
             pieces = self._cut(pieces, longest_whole)
 
@@ -58,9 +60,13 @@ class Layout:
         self.pieces = pieces
         self.tiles = self.tile(pieces, pieces.lengths.nonzero()[0])
 
-    def _longest_whole(self, width: int) -> int:
-        worthwhile = max(_WORTH_CUTTING // width**2, 4 * _SHORTEST_PIECE, self.n_steps // 4)
-        return min(max(_GROUP_VECTORS // width, 16), _LONGEST_WHOLE, worthwhile)
+    def _longest_whole(self, width: int, chain: Chain) -> int:
+        # Such chains are sparse, so wait on memory, and have no run-ins to make short pieces dear.
+        is_memory_bound = self.n_steps * width > _CACHED_VECTORS and chain.never_forgets
+        fitting = (_CACHED_VECTORS if is_memory_bound else _GROUP_VECTORS) // width
+        worthwhile = _WORTH_CUTTING // (width**2 + _ROW_OVERHEAD)
+        worthwhile = max(worthwhile, 4 * _SHORTEST_PIECE, self.n_steps // 4)
+        return min(max(fitting, 16), _LONGEST_WHOLE, worthwhile)
 
     def _cut(self, whole: Pieces, longest_whole: int) -> Pieces:
         is_long = whole.lengths > longest_whole

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._jit import inlined, subroutine
-from .._simd import any_lane, exp, lane_sum, load, log, maximum, splat, store, where
+from .._simd import any_lane, exp, lane_sum, load, log, maximum, minimum, splat, store, where
 from .._typing import Array
 from .chain import Chain
 
@@ -57,6 +57,7 @@ def log_forward(
     keep: int,
     gains: Array,
     last: Array,
+    best_arcs: Array,
     best_only: bool,
     stepwise: bool,
     is_start: Any,
@@ -64,7 +65,8 @@ def log_forward(
     """``filtered[t, j] = scores[t, j] + logsumexp_i(filtered[t - 1, i] + log A[i, j]) - gains[t]``.
 
     With ``best_only`` the maximum replaces the sum, which is Viterbi's recursion, and
-    ``predicted`` gets the best arc into each state. Each row peaks near 0, or, if
+    ``best_arcs``, which may be ``scores`` itself, gets the best arc into each state.
+    Each row peaks near 0, or, if
     ``stepwise``, is a log distribution. Returns the sum of each lane's gains.
     """
     n_states = len(chain.log_start)
@@ -84,11 +86,16 @@ def log_forward(
                     best_arc = where(candidate > prior, arc, best_arc)
                     prior = maximum(candidate, prior)
                 if high > low + 1 and (not best_only or (t == 1 and chain.sums_first_state)):
-                    total = splat(0.0)
-                    for arc in range(low, high):
-                        total += exp(_along(chain, arc, filtered, before, scores, row) - prior)
+                    if high == low + 2:  # as in left-right models; the best term is 1
+                        first = _along(chain, low, filtered, before, scores, row)
+                        second = _along(chain, low + 1, filtered, before, scores, row)
+                        total = 1.0 + exp(minimum(first, second) - prior)
+                    else:
+                        total = splat(0.0)
+                        for arc in range(low, high):
+                            total += exp(_along(chain, arc, filtered, before, scores, row) - prior)
                     prior += where(is_start, log(total), 0.0) if best_only else log(total)
-                store(predicted, (t if best_only else now, j), best_arc if best_only else prior)
+                store(predicted, (now, j), best_arc if best_only else prior)
             store(filtered, (now, j), prior)
             peak = maximum(peak, prior if chain.emits_on_arcs else prior + load(scores, (row, j)))
         centre = or_zero(peak)
@@ -96,6 +103,8 @@ def log_forward(
             # Centring the score first keeps the prior's digits next to a huge outlier.
             score = splat(0.0) if chain.emits_on_arcs else load(scores, (row, j))
             store(filtered, (now, j), (score - centre) + load(filtered, (now, j)))
+            if best_only:
+                store(best_arcs, (row, j), load(predicted, (now, j)))
         if stepwise:
             peak += normalise(filtered, now, n_states, best_only)
             store(gains, (row, 0), peak)

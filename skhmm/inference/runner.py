@@ -117,7 +117,7 @@ class Runner:
         keeps_rows = task.filtering or (task.backward and not task.best_only)
         # Whole blocks, plus one so that successive rows don't fight for the same cache sets.
         padded = -(-chain.n_states // BLOCK) * BLOCK + 1
-        predicted = lane_array("predicted", longest if keeps_rows or task.best_only else 2, padded)
+        predicted = lane_array("predicted", longest if keeps_rows else 2, padded)
         filtered = lane_array("filtered", longest if keeps_rows else 2, padded)
         gains = lane_array("gains", n_rows, 1)
         paths = lane_array("paths", n_rows, 1, dtype=np.int64)

@@ -29,8 +29,7 @@ def stitch(
     """Run the task on a layout with cuts, filling in ``totals`` and the seams."""
     chain, layout = runner.chain, runner.layout
     bridging = 1 + chain.n_states * (0.5 if task.backward else 1.0)
-    never_forgets = chain.n_states > 1 and (chain.arc_source <= chain.arc_target).all()
-    if not never_forgets:
+    if not chain.never_forgets:
         n_attempts = int(np.clip(min(bridging, layout.relay_slowdown) // 2, 1, _MOST_ATTEMPTS))
         if _guess(runner, task, seams, collector, totals, n_attempts):
             return

@@ -146,7 +146,8 @@ def sweep(
                     store(scores, (row, k), log(load(scores, (row, k))))
             total = log_forward(
                 chain, scores, top, n_rows, lengths, entry,
-                predicted, filtered, keep, gains, last, task.best_only, task.stepwise, is_start,
+                predicted, filtered, keep, gains, last, states,
+                task.best_only, task.stepwise, is_start,
             )  # fmt: skip
 
         total += normalise(notes, np.int64(_LAST), n_states, task.best_only)
@@ -180,13 +181,13 @@ def sweep(
             if task.best_only:
                 last_state = _best_state(final, n_states)
                 store(carried, 0, last_state)
-                trace_back(chain, top, groups, group, carried, predicted, paths)
+                trace_back(chain, top, groups, group, carried, states, paths)
                 for k in range(n_states):
                     store(final, k, where(last_state == k, weights, 0.0))
                     store(entry, k, where(load(paths, (top, 0)) == k, 1.0, 0.0))
                 if task.counting:
                     count_paths(
-                        chain, top, groups, group, weights, lane_weights, predicted, paths,
+                        chain, top, groups, group, weights, lane_weights, paths,
                         states, scores, counts.moves,
                     )  # fmt: skip
             else:

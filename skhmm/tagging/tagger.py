@@ -31,7 +31,7 @@ from ..models.multinomial import MultinomialHMMEstimator
 from ..sequences.alphabet import find_symbols, sorted_symbols, symbol_array
 from ..sequences.features import read_input
 from ..sequences.packed import Sequences, spell_out
-from ..sequences.reading import Reading, is_two_dimensional, read_sequences
+from ..sequences.reading import Reading, is_sequence, is_two_dimensional, read_sequences
 from ..training.corpus import make_runner
 from .fitting import Fit, Labelled
 from .labels import encode_labels, is_one_series, read_labels, seen_transitions
@@ -136,6 +136,8 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
     def _choose_reading(self, X: Any, y: Any) -> Reading:
         if is_one_series(X, y):
             return "steps"
+        if isinstance(X, list | tuple):  # one sequence with steps shows the channels
+            X = next(([x] for x in X if is_sequence(x) and len(x) > 1), X)
         data = read_sequences(X, "sequences", self._takes_symbols())
         if is_two_dimensional(X) and data.form == "list":
             return "sequences"  # a column whose cells are whole sequences

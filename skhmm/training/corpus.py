@@ -49,7 +49,7 @@ def make_runner(
     width = max(chain.n_scores, family.width) + data.n_channels
     layouts = {} if layouts is None else layouts
     if width not in layouts:
-        layouts[width] = Layout(data.offsets, width, on_arcs, **layout_options)
+        layouts[width] = Layout(data.offsets, width, chain, **layout_options)
     return Runner(chain, scorer, data.values, layouts[width], n_jobs)
 
 
@@ -150,6 +150,8 @@ class LocalCorpus:
         return LocalCorpus(self.data.take(chosen), self.weights[chosen], self.numbers[chosen])
 
     def pool(self, width: int, share: float = 1.0) -> Pool:
+        if self.is_held and np.asarray(self.data.values)[:, -1].all():
+            share /= 8  # with every state known, the first pass hardly depends on the start
         return draw_pool(self.data, self.weights, width + self.data.n_channels, share)
 
     def expect(
