@@ -66,8 +66,8 @@ def log_forward(
 
     With ``best_only`` the maximum replaces the sum, which is Viterbi's recursion, and
     ``best_arcs``, which may be ``scores`` itself, gets the best arc into each state.
-    Each row peaks near 0, or, if
-    ``stepwise``, is a log distribution. Returns the sum of each lane's gains.
+    Each row peaks near 0 or, if ``stepwise``, is a log distribution. Returns each lane's sum
+    of gains.
     """
     n_states = len(chain.log_start)
     gained = splat(0.0)
