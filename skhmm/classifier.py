@@ -27,8 +27,8 @@ from .models.base import SequenceModel, check_model, drop_weightless, warn_unles
 from .models.choice import OptionalEstimatorMixin, default_model
 from .models.symbolic import share_alphabet
 from .models.templates import with_templates
-from .sequences.alphabet import sorted_symbols
-from .sequences.classes import find_places, read_class_labels
+from .sequences.alphabet import find_places, sorted_symbols
+from .sequences.classes import read_class_labels
 from .sequences.features import read_input
 from .sequences.packed import Sequences
 from .training.corpus import LocalCorpus

@@ -12,6 +12,7 @@ from ..sequences.alphabet import (
     UNKNOWN,
     Encoder,
     check_one_channel,
+    find_places,
     find_symbols,
     sorted_symbols,
     symbol_array,
@@ -87,12 +88,12 @@ class SymbolModel(SequenceModel):
 
     def _widen(self, symbols: Array, probability: float) -> None:
         """Move to a larger alphabet, whose new symbols start with about this probability."""
-        codes = Encoder(symbols, is_text=False)(self._alphabet()[:, np.newaxis])[:, 0]
+        places = find_places(self._alphabet(), symbols)
         self.symbols_ = symbols
         if self.symbols is not None:
             self.symbols = symbols.tolist()
         if self.__sklearn_is_fitted__():
-            self._renumber_symbols(codes - FIRST_SYMBOL, probability)
+            self._renumber_symbols(places, probability)
 
     def _renumber_symbols(self, places: Array, probability: float) -> None:
         """Rewrite the fitted arrays now that old symbol m is ``symbols_[places[m]]``."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array
-from ..sequences.alphabet import FIRST_SYMBOL, Encoder, find_symbols, sorted_symbols
+from ..sequences.alphabet import find_places, find_symbols, sorted_symbols
 from ..sequences.numbers import to_numbers
 from ..sequences.packed import Sequences, as_batch
 from ..sequences.reading import is_sequence, read_sequences
@@ -45,7 +45,7 @@ def read_path(states: Any, n_steps: int) -> tuple[list, Array]:
             f"{path.values.shape}."
         )
     found = sorted_symbols(find_symbols(path))
-    codes = Encoder(found, path.is_text)(np.asarray(path.values))[:, 0] - FIRST_SYMBOL
+    codes = find_places(np.asarray(path.values)[:, 0], found, path.is_text)
     if codes.min() < 0:
         raise ValueError(f"states has no value at step {codes.argmin()}.")
     return found.tolist(), codes

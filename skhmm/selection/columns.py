@@ -9,7 +9,7 @@ from .._typing import Array
 from ..sequences.classes import read_class_labels
 from ..sequences.numbers import INFINITY_MESSAGE, as_floats, find_missing
 from ..sequences.packed import Sequences
-from ..sequences.reading import read_sequences
+from ..sequences.reading import is_sequence, read_sequences
 
 MAX_CLASSES = 1000
 
@@ -17,8 +17,7 @@ MAX_CLASSES = 1000
 def read_samples(**samples: Any) -> Sequences:
     """Pack flat samples as sequences of one channel. The keywords name them in errors."""
     for name, sample in samples.items():
-        is_flat = isinstance(sample, list | tuple | range) or len(getattr(sample, "shape", ())) > 0
-        data = read_sequences([sample], "sequences") if is_flat else None
+        data = read_sequences([sample], "sequences") if is_sequence(sample) else None
         if data is None or data.n_channels != 1:
             raise ValueError(
                 f"{name} must be one-dimensional: a list, array or Series of single values. "

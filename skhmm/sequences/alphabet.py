@@ -161,3 +161,9 @@ class Encoder:
             if type(items[position]) is not str and is_missing(_plain(items[position])):
                 codes[position] = MISSING
         return codes
+
+
+def find_places(items: Array, symbols: Array, is_text: bool = False) -> Array:
+    """Return the position of each item in ``symbols``, or a negative number if it has none."""
+    encoder = Encoder(np.asarray(symbols), is_text)
+    return encoder(np.asarray(items)[:, np.newaxis])[:, 0] - FIRST_SYMBOL

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from .._typing import Array
-from .alphabet import FIRST_SYMBOL, Encoder, sorted_symbols
+from .alphabet import find_places, sorted_symbols
 from .numbers import find_missing
 from .packed import as_batch
 
@@ -56,9 +56,3 @@ def read_class_labels(y: Any, n_samples: int) -> tuple[Array, Array]:
 
 def _is_single(row: Any) -> bool:
     return isinstance(row, list) and len(row) == 1
-
-
-def find_places(labels: Array, classes: Array) -> Array:
-    """Return the position of each label in ``classes``, or a negative number if it has none."""
-    encoder = Encoder(np.asarray(classes), is_text=False)
-    return encoder(np.asarray(labels)[:, np.newaxis])[:, 0] - FIRST_SYMBOL

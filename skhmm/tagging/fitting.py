@@ -42,8 +42,11 @@ class Labelled:
     weights: Array
     numbers: Array
 
-    def fit(self, template: Any, with_unlabelled: bool = True) -> Fit:
-        """Fit a copy of an HMM. If not ``with_unlabelled``, those steps count as missing."""
+    def fit_hmm(self, template: Any, with_unlabelled: bool = True) -> tuple[Any, Array]:
+        """Return a fitted copy of an HMM, and the encoded steps that it was fitted on.
+
+        If not ``with_unlabelled``, those steps count as missing.
+        """
         hmm, data = copy.copy(template), self.data
         hmm._adopt([hmm._survey(data, self.weights)], continuing=False)
         values = np.asarray(hmm._encode(data).values)
@@ -52,11 +55,16 @@ class Labelled:
             values[self.states == FREE] = MISSING if hmm._is_symbolic else np.nan
         held = hold(data.with_values(values), self.states)
         hmm._train(LocalCorpus(held, self.weights, self.numbers, is_held=True), continuing=False)
+        return hmm, values
+
+    def fit(self, template: Any, with_unlabelled: bool) -> Fit:
+        """Fit a copy of an HMM and, if its states emit symbols, their back-off."""
+        hmm, values = self.fit_hmm(template, with_unlabelled)
         if not isinstance(hmm, MultinomialHMMEstimator):
             return Fit(hmm, None)
         counts = np.zeros((FIRST_SYMBOL + len(hmm.symbols_), hmm.n_states + 1))
         # FREE falls in the spare last column.
-        np.add.at(counts, (values[:, 0], self.states), np.repeat(self.weights, data.lengths))
+        np.add.at(counts, (values[:, 0], self.states), np.repeat(self.weights, self.data.lengths))
         return Fit(hmm, learn_backoff(hmm.symbols_.tolist(), counts[FIRST_SYMBOL:, :-1]))
 
     def unlabelled_steps_harm(self, template: Any, backoff_weight: float) -> bool:

@@ -9,8 +9,7 @@ from .._typing import Array, Arrays
 from ..emissions.base import normalise_rows
 from ..emissions.categorical import table_scorer
 from ..inference.runner import Scorer
-from ..sequences.alphabet import FIRST_SYMBOL, Encoder, find_symbols, symbol_array
-from ..sequences.classes import find_places
+from ..sequences.alphabet import FIRST_SYMBOL, Encoder, find_places, find_symbols, symbol_array
 from ..sequences.numbers import find_missing
 from ..sequences.packed import Sequences
 from ..sequences.steps import plain_values, step_table

@@ -193,7 +193,7 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
             guesses = np.where(np.isnan(posteriors[:, 0]), np.nan, posteriors.argmax(axis=1))
             labelled = Labelled(kept.with_values(guesses[:, np.newaxis]), states, weights, numbers)
             template = MultinomialHMMEstimator(model_end=kept.form != "series")
-            self.hmm_ = labelled.fit(self._set_up(template, labelled)).hmm
+            self.hmm_, _ = labelled.fit_hmm(self._set_up(template, labelled))
             self.ignores_unlabelled_, self.backoff_ = False, None
         if data.form == "series":
             self._adapt_to_series(X)

@@ -74,7 +74,7 @@ class Pool:
         return Pool(**joined)
 
 
-def draw_pool(data: Sequences, weights: Array, width: int = 1, share: float = 1.0) -> Pool:
+def draw_pool(data: Sequences, weights: Array, width: int, share: float = 1.0) -> Pool:
     """Take every step, or a fixed random choice if ``width`` values a step would be too many."""
     n_steps = len(data.values)
     most = max(min(_MOST_POOLED_STEPS, _MOST_POOLED_VALUES // width), 1024)
