@@ -6,19 +6,21 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array
+from ..sequences import frames
 from ..sequences.alphabet import find_places, find_symbols, sorted_symbols
 from ..sequences.numbers import to_numbers
 from ..sequences.packed import Sequences, as_batch
-from ..sequences.reading import is_sequence, read_sequences
+from ..sequences.reading import as_array, as_text, is_sequence, read_sequences
 from .drawing import as_label
 
 
 def _read_one(name: str, sequence: Any) -> Sequences:
+    sequence = as_array(sequence) if frames.is_series(sequence) else as_text(sequence)
     if not (isinstance(sequence, str) or is_sequence(sequence)):
         raise TypeError(f"{name} must be a list or an array; got {type(sequence).__name__}.")
     if not len(sequence):
         raise ValueError(f"{name} is empty.")
-    first = None if hasattr(sequence, "columns") else next(iter(sequence))
+    first = None if frames.is_frame(sequence) else next(iter(sequence))
     is_ragged = getattr(sequence, "dtype", None) == np.dtype(object) and np.ndim(sequence) == 1
     if is_sequence(first) and (is_ragged or np.ndim(np.asarray(first, object)) > 1):
         raise ValueError(f"{name} is a batch. Pass one sequence of it, such as {name}[0].")
@@ -67,9 +69,5 @@ def state_names(states: list, labels: Any, is_complete: bool = False) -> list[st
 
 
 def column_names(data: Any, otherwise: list[str]) -> list[str]:
-    names = getattr(data, "columns", [getattr(data, "name", None)])
-    return (
-        [as_label(name) for name in names]
-        if all(isinstance(n, str) and n for n in names)
-        else otherwise
-    )
+    names = frames.column_labels(data) if frames.is_frame(data) else [frames.series_name(data)]
+    return list(map(as_label, names)) if frames.as_names(names) and all(names) else otherwise

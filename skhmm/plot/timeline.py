@@ -8,8 +8,8 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 
 from .._typing import Array
-from .drawing import COLOURS, LITERAL
-from .inputs import column_names
+from ..sequences.frames import index_of, read_times, series_name
+from .drawing import COLOURS, LITERAL, as_label
 
 _MOST_WINDOWS = 1000  # about one a pixel
 
@@ -19,14 +19,14 @@ class Timeline:
 
     def __init__(self, times: Any, data: Any, n_steps: int) -> None:
         if times is None:
-            index = getattr(data, "index", None)
+            index = index_of(data)
             kind = getattr(index, "inferred_type", "")
             is_usable = kind.startswith(("date", "period", "integer", "floating"))
             times = index if is_usable else np.arange(n_steps)
-        self.places, self.is_dated = _read_times(times, n_steps)
-        self.name = column_names(times, ["" if self.is_dated else "Step"])[0]
-        dtype = getattr(times, "dtype", None)
-        self.zone = getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)
+        array, self.zone = read_times(times)
+        self.places, self.is_dated = _place_times(array, n_steps)
+        name, unnamed = series_name(times), "" if self.is_dated else "Step"
+        self.name = as_label(name) if isinstance(name, str) and name else unnamed
         n_windows = min(n_steps, _MOST_WINDOWS)
         bounds = np.arange(n_windows + 1) * n_steps // n_windows
         self.starts, self.sizes = bounds[:-1], np.diff(bounds)
@@ -73,12 +73,8 @@ class Timeline:
         return bands
 
 
-def _read_times(times: Any, n_steps: int) -> tuple[Array, bool]:
+def _place_times(array: Array, n_steps: int) -> tuple[Array, bool]:
     """Return times as matplotlib's numbers, and whether they are dates."""
-    if str(getattr(times, "dtype", "")).startswith("period"):
-        times = getattr(times, "dt", times).to_timestamp()
-    is_zoned = hasattr(getattr(times, "dtype", None), "tz")
-    array = np.asarray(times, "datetime64[us]" if is_zoned else None)
     if array.shape != (n_steps,):
         raise ValueError(f"times must have the shape ({n_steps},), one a step; got {array.shape}.")
     is_dated = array.dtype.kind == "M" or all(isinstance(time, date) for time in array)

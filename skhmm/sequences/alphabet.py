@@ -9,7 +9,8 @@ import numpy as np
 from .._jit import kernel, read_only
 from .._typing import Array
 from .mapped import blocks
-from .numbers import INFINITY_MESSAGE, is_missing
+from .missing import is_missing
+from .numbers import INFINITY_MESSAGE
 from .packed import Sequences
 
 MISSING, UNKNOWN, FIRST_SYMBOL = range(3)
@@ -70,8 +71,10 @@ def _has_sets(items: list) -> bool:
 def check_one_channel(data: Sequences) -> None:
     if data.n_channels != 1:
         raise ValueError(
-            f"X has {data.n_channels} channels, but a symbol model takes one symbol a step. Put "
-            "VectorQuantizer before it, or use GaussianHMMEstimator."
+            f"X has {data.n_channels} channels, but a symbol model takes one symbol a step. For "
+            "measurements, put VectorQuantizer before it, or use GaussianHMMEstimator. For several "
+            "categorical or mixed columns, use HMMEstimator, which takes a family for each column; "
+            "for a vector of counts a step, HMMEstimator(emissions=Multinomial())."
         )
 
 

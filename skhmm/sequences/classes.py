@@ -7,8 +7,9 @@ from sklearn.utils.validation import column_or_1d
 
 from .._typing import Array
 from .alphabet import find_places, sorted_symbols
-from .numbers import find_missing
+from .missing import find_missing
 from .packed import as_batch
+from .reading import as_array
 
 _NOT_FLAT = "y should be a 1d array, one label a sample. For one label a step, use HMMTagger."
 
@@ -18,14 +19,12 @@ def read_class_labels(y: Any, n_samples: int) -> tuple[Array, Array]:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     # A list goes in as objects, or NumPy would turn a NaN among strings into "nan".
-    labels = as_batch(y) if isinstance(y, list | tuple) else np.asarray(y)
+    labels = as_batch(y) if isinstance(y, list | tuple) else as_array(y)
     if labels.ndim == 1 and len(labels) and all(_is_single(row) for row in labels):
         labels = as_batch(row[0] for row in labels)[:, np.newaxis]
     if labels.ndim == 0 or labels.shape[1:] not in ((), (1,)):
         raise ValueError(_NOT_FLAT)
-    labels = (
-        labels if labels.ndim == 1 and labels.dtype.kind != "c" else column_or_1d(labels, warn=True)
-    )
+    labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
     if len(labels) != n_samples:
         raise ValueError(
             f"X has {n_samples} samples, but y has {len(labels)} labels. Give one label for each "

@@ -1,34 +1,86 @@
 """Reading X for an estimator, which remembers and enforces its columns."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import validate_data
 
+from .frames import are_alike, column_names, is_frame, keep_columns
 from .packed import Sequences
 from .reading import Reading, is_two_dimensional, read_sequences
 
 
 def read_input(
-    estimator: Any, X: Any, rows: Reading, *, reset: bool, tuples_are_symbols: bool = False
+    estimator: Any,
+    X: Any,
+    rows: Reading,
+    *,
+    reset: bool,
+    tuples_are_symbols: bool = False,
+    columns: Sequence[str | int] | None = None,
 ) -> Sequences:
     """Pack X, then record its columns on the estimator (``reset``) or check them.
 
     Where rows are steps, the features are the channels, whatever the form of X. Elsewhere they
     are the positions in a sequence, which only 2-D input is held to.
+
+    ``columns`` lists the channels that the estimator uses, by name or by position in the X of
+    ``fit``. The result holds those alone, in that order. After ``fit``, X needs no others if it
+    names its columns.
     """
-    data = read_sequences(X, rows, tuples_are_symbols)
     names_attribute = "feature_names_in_" if rows == "steps" else "channel_names_in_"
-    width = data.n_channels if rows == "steps" else data.width
+    names = None if reset else getattr(estimator, names_attribute, None)
+    wanted = None if reset or columns is None else _as_names(columns, names)
+    if wanted and isinstance(X, list | tuple) and X and all(map(is_frame, X)) and not are_alike(X):
+        X = [keep_columns(frame, wanted) if column_names(frame) else frame for frame in X]
+    data = read_sequences(X, rows, tuples_are_symbols)
+    if wanted and data.channel_names:
+        return data.select(find_columns(wanted, data.channel_names, data.n_channels))
     if reset:
-        if is_two_dimensional(X):
-            validate_data(estimator, X, reset=True, skip_check_array=True)
-        elif width is not None:
-            estimator.n_features_in_ = width
-        if data.channel_names is not None:
-            setattr(estimator, names_attribute, np.array(data.channel_names, dtype=object))
+        _record_columns(estimator, X, data, rows)
+        if (names := data.channel_names) is not None:
+            setattr(estimator, names_attribute, np.array(names, dtype=object))
+    else:
+        _check_columns(estimator, X, data, rows, names)
+    if columns is None:
         return data
-    names = getattr(estimator, names_attribute, None)
+    if not len(data.values) and not data.channel_names:  # empty sequences show no channels
+        return data.with_values(np.empty((0, len(columns))))
+    return data.select(find_columns(columns, names, data.n_channels))
+
+
+def find_columns(columns: Sequence[str | int], names: Any, n_columns: int) -> list[int]:
+    """Return the positions of columns that are given by name or by position."""
+    known = [] if names is None else list(names)
+    for column in columns:
+        if isinstance(column, str) and column not in known:
+            has = f"its columns are {known}" if known else "it has no column names"
+            raise ValueError(
+                f"X has no column {column!r}; {has}. Pass a DataFrame with that column, or name "
+                "another, or give its position."
+            )
+        if not isinstance(column, str) and not -n_columns <= column < n_columns:
+            raise ValueError(f"X has no column {column}: it has {n_columns}, counted from 0.")
+    return [known.index(c) if isinstance(c, str) else c % n_columns for c in columns]
+
+
+def _as_names(columns: Sequence[str | int], names: Any) -> list[str] | None:
+    """Name the given columns, if the names seen in ``fit`` or their own allow it."""
+    if names is not None:
+        return [names[position] for position in find_columns(columns, names, len(names))]
+    named = [column for column in columns if isinstance(column, str)]
+    return named if len(named) == len(columns) else None
+
+
+def _record_columns(estimator: Any, X: Any, data: Sequences, rows: Reading) -> None:
+    if is_two_dimensional(X):
+        validate_data(estimator, X, reset=True, skip_check_array=True)
+    elif (width := data.n_channels if rows == "steps" else data.width) is not None:
+        estimator.n_features_in_ = width
+
+
+def _check_columns(estimator: Any, X: Any, data: Sequences, rows: Reading, names: Any) -> None:
     # Older scikit-learn can't see a polars frame's names, so its check alone would not do.
     has_same_names = names is not None and data.channel_names == tuple(np.ravel(names))
     if is_two_dimensional(X) and not has_same_names:
@@ -36,7 +88,6 @@ def read_input(
     check_channel_names(data.channel_names, names)
     if rows == "steps" and hasattr(estimator, "n_features_in_"):
         check_channel_count(data, estimator.n_features_in_, type(estimator).__name__)
-    return data
 
 
 def check_channel_count(data: Sequences, expected: int, owner: str) -> None:

@@ -1,6 +1,7 @@
 """Inputs that can be read, but almost surely not as the user meant."""
 
 import warnings
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -81,7 +82,8 @@ def check_strings(X: Any, data: Sequences) -> None:
                 f"count as one symbol. {_SPELLINGS}"
             )
     elif data.is_text and len(data) >= _MANY_ROWS and data.lengths.max() <= _LONGEST_WORD:
-        words = set(X)
+        text = "".join(map(chr, np.asarray(data.values)[: data.offsets[:1001][-1], 0].tolist()))
+        words = {text[start:stop] for start, stop in pairwise(data.offsets[:1001].tolist())}
         if len(words) <= min(_FEW_WORDS, len(data) / 4):
             message = (
                 f"X repeats a few words, such as {sorted(map(str, words))[:3]}, each of which "

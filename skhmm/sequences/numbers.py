@@ -1,38 +1,27 @@
 """Steps as float64, with NaN for whatever is missing."""
 
-import sys
-from typing import Any
-
 import numpy as np
 
 from .._typing import Array
-from .mapped import blocks, convert_steps
+from .columns import Columns, holds_times
+from .mapped import Steps, blocks, convert_steps
+from .missing import find_missing, is_missing
 from .packed import Sequences
+
+__all__ = ["as_floats", "find_missing", "is_missing", "to_numbers"]
 
 LARGEST_VALUE = 1e100
 NOTHING_MESSAGE = "X has nothing to learn from: every step is missing, or there is none."
 INFINITY_MESSAGE = "X contains infinity (inf). Replace it with NaN to mark the value as missing."
 
 
-def is_missing(item: Any) -> bool:
-    """Tell whether one value is None, NaN or pandas' NA or NaT."""
-    if isinstance(item, float | np.floating):
-        return bool(item != item)
-    pandas = sys.modules.get("pandas")  # whoever holds an NA has imported it already
-    return item is None or (pandas is not None and (item is pandas.NA or item is pandas.NaT))
-
-
-def find_missing(values: Array) -> Array:
-    """Return a mask of the missing values in an array of any dtype."""
-    if values.dtype == object:
-        return np.fromiter(map(is_missing, values.flat), bool, values.size).reshape(values.shape)
-    return np.isnan(values) if values.dtype.kind == "f" else np.zeros(values.shape, dtype=bool)
-
-
-def as_floats(values: Array) -> Array:
+def as_floats(values: Array, name: str = "X") -> Array:
     """Return float64 in C order, without a copy if it is that already."""
-    if values.dtype.kind in "mM":
-        raise ValueError("X holds dates or times. Drop them, or make them the index.")
+    if values.dtype.kind in "mM" or (values.dtype == object and holds_times(values.flat)):
+        raise ValueError(
+            f"{name} holds dates or times, but must hold numbers here. Drop it, or make it the "
+            "index. To cut a long table into sequences, use group_sequences."
+        )
     if values.dtype == object:
         values = np.where(find_missing(values), np.nan, values)
     try:
@@ -40,22 +29,34 @@ def as_floats(values: Array) -> Array:
     except (TypeError, ValueError, OverflowError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(
-            f"X must hold numbers here, but: {error}. Drop columns of text or dates, or use "
-            "MultinomialHMMEstimator if the steps are symbols."
+            f"{name} must hold numbers here, but: {error}. Drop it, or use HMMEstimator, which "
+            "takes a family for each column, such as Categorical for text."
         ) from error
 
 
 def to_numbers(data: Sequences) -> Sequences:
-    """Return the same sequences as float64, refusing text, infinity and huge values."""
+    """Return the same sequences as float64, refusing text, dates, infinity and huge values."""
     if data.is_text:
         raise ValueError(
             "X holds strings, but numbers are needed here. Use MultinomialHMMEstimator for symbols."
         )
-    values, largest = convert_steps(data.values, as_floats), LARGEST_VALUE
+    values: Steps
+    if data.values.dtype.kind in "biuf":
+        values = convert_steps(data.values, as_floats)
+    else:
+        values = np.empty(data.values.shape)
+        stored = data.values
+        columns = stored.columns if isinstance(stored, Columns) else np.asarray(stored).T
+        for position, column in enumerate(columns):
+            values[:, position] = as_floats(column, f"X's {data.name_channel(position)}")
     for _, block in blocks(values) if data.values.dtype.kind not in "biu" else ():
-        is_plain = -largest <= block.min() and block.max() <= largest  # quick, but NaN fails it
-        if not is_plain and (abs(block) > largest).any():
-            if np.isinf(block).any():
-                raise ValueError(INFINITY_MESSAGE)
-            raise ValueError(f"X has a value beyond {largest:g}, too large to square. Rescale it.")
+        is_plain = block.min() >= -LARGEST_VALUE and block.max() <= LARGEST_VALUE  # NaN fails it
+        if not is_plain and (is_huge := abs(block) > LARGEST_VALUE).any():
+            row, position = np.argwhere(is_huge)[0]
+            place = f"It is in {data.name_channel(position)}."
+            if np.isinf(block[row, position]):
+                raise ValueError(f"{INFINITY_MESSAGE} {place}")
+            raise ValueError(
+                f"X has a value beyond {LARGEST_VALUE:g}, too large to square. {place} Rescale it."
+            )
     return data.with_values(values)

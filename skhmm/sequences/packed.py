@@ -1,6 +1,6 @@
 """Sequences laid end to end, and the way back to the shape that the user gave."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Literal, Self
@@ -8,7 +8,8 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from .._typing import Array
-from .mapped import MappedSteps, Steps
+from .columns import Columns, Kind, kind_of
+from .mapped import MappedSteps, Steps, select_channels
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Sequences:
     channel_names: tuple[str, ...] | None = None
     width: int | None = None
     """The length of every row, if X was 2-D or nested lists of one length."""
+    categorical: tuple[int, ...] = ()
+    """The channels that hold categories whatever their dtype, as a frame may declare."""
 
     def __post_init__(self) -> None:
         if self.offsets[-1] != len(self.values):  # the kernels would read past the end
@@ -50,6 +53,38 @@ class Sequences:
     def n_samples(self) -> int:
         """The number of samples as scikit-learn counts them."""
         return len(self.values) if self.form == "series" else len(self)
+
+    @property
+    def kinds(self) -> tuple[Kind, ...]:
+        """What each channel holds. Text and booleans are categories; dates are "other"."""
+        values = self.values
+        if isinstance(values, MappedSteps):
+            values = np.empty((0, self.n_channels), values.dtype)
+        columns = values.columns if isinstance(values, Columns) else values.T
+        return tuple(
+            "category" if self.is_text or position in self.categorical else kind_of(column)
+            for position, column in enumerate(columns)
+        )
+
+    def name_channel(self, position: int) -> str:
+        """Refer to a channel in a message, as in ``column 'price'`` or ``column 2``."""
+        label = self.channel_names[position] if self.channel_names else int(position)
+        return f"column {label!r}"
+
+    def select(self, positions: Sequence[int]) -> Self:
+        """Keep the channels at the given positions, with their names and their own dtypes."""
+        everything = range(self.n_channels)
+        kept = [everything[position] for position in positions]
+        if kept == list(everything):
+            return self
+        names = self.channel_names
+        return replace(
+            self,
+            values=select_channels(self.values, kept) if kept else np.empty((len(self.values), 0)),
+            channel_names=names and tuple(names[position] for position in kept),
+            width=len(kept) if self.form == "series" else self.width,
+            categorical=tuple(new for new, old in enumerate(kept) if old in self.categorical),
+        )
 
     def with_values(self, values: Steps) -> "Sequences":
         return Sequences(values, self.offsets, self.form, False, self.channel_names, self.width)

@@ -1,5 +1,6 @@
 """Reading every form of X into packed sequences."""
 
+import sys
 from dataclasses import replace
 from itertools import chain
 from typing import Any, Literal, TypeAlias
@@ -8,8 +9,18 @@ import numpy as np
 from scipy.sparse import issparse
 
 from .._typing import Array
+from .columns import LARGEST_EXACT_INTEGER
+from .frames import (
+    are_alike,
+    column_names,
+    is_frame,
+    is_series,
+    read_frame,
+    read_series,
+    stack_frames,
+)
 from .mapped import MappedSteps, Steps
-from .numbers import is_missing
+from .missing import is_missing
 from .packed import Sequences, offsets_of
 
 Reading: TypeAlias = Literal["symbols", "steps", "sequences"]
@@ -21,6 +32,7 @@ Reading: TypeAlias = Literal["symbols", "steps", "sequences"]
 
 _SMALL_FILE = 2**22  # bytes; a memory map below this is cheaper to read once
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+_COMPLEX = "Complex data not supported. Pass real and imaginary parts as channels."
 _RESHAPE = (
     "Reshape your data: pass [X] for a batch of one sequence, or a single column, as in "
     "np.reshape(X, (-1, 1)) or df[['name']], for one series."
@@ -29,20 +41,25 @@ _RESHAPE = (
 
 def read_sequences(X: Any, rows: Reading, tuples_are_symbols: bool = False) -> Sequences:
     """Pack X, leaving its values as they are. X itself is never written to."""
-    if isinstance(X, str | bytes):
-        raise ValueError("X is a bare string. Reshape your data: pass [X], a list of sequences.")
+    if isinstance(X, Sequences):
+        return X
     if isinstance(X, list | tuple):
         if rows == "steps" and _is_nested_table(X):
             return _read_table(_nested_table(X), rows, tuples_are_symbols)
         return _read_batch(X, tuples_are_symbols)
+    if isinstance(as_text(X), str):
+        raise ValueError("X is a bare string. Reshape your data: pass [X], a list of sequences.")
     if issparse(X):
         raise TypeError("Sparse input is not supported. Pass X.toarray().")
     if not hasattr(X, "__array__"):
         raise TypeError(
             f"X must be a list, tuple, array, Series or DataFrame; got {type(X).__name__}. "
-            "If it yields sequences, pass list(X); for a groupby, [rows for _, rows in X]."
+            "If it yields sequences, pass list(X), and for a lazy frame X.collect(). In place of "
+            "a groupby, use group_sequences(table, by=...), which leaves out the id."
         )
-    array = _as_array(X)
+    if is_frame(X) and rows == "steps" and 0 not in X.shape:
+        return _read_frame(X)
+    array = as_array(X)
     if array.ndim == 0 or (array.ndim == 1 and array.dtype.kind not in "OUST"):
         raise ValueError(f"X is flat, with shape {array.shape}. {_RESHAPE}")
     if array.ndim == 1:
@@ -59,8 +76,7 @@ def read_sequences(X: Any, rows: Reading, tuples_are_symbols: bool = False) -> S
         )
     if array.ndim == 3:
         return _read_block(array)
-    data = _read_table(array, rows, tuples_are_symbols)
-    return replace(data, channel_names=_column_names(X)) if rows == "steps" else data
+    return _read_table(array, rows, tuples_are_symbols)
 
 
 def is_two_dimensional(X: Any) -> bool:
@@ -68,26 +84,46 @@ def is_two_dimensional(X: Any) -> bool:
     return len(getattr(X, "shape", ())) == 2
 
 
-def _as_array(X: Any) -> Array:
+def as_text(item: Any) -> Any:
+    """Return bytes, and Biopython's sequences and records, as strings; all else as it is."""
+    if isinstance(item, bytes):
+        return item.decode("latin-1")
+    # Whoever holds one has imported its module already.
+    if (module := sys.modules.get("Bio.SeqRecord")) and isinstance(item, module.SeqRecord):
+        item = item.seq
+    if (module := sys.modules.get("Bio.Seq")) and isinstance(item, module.Seq | module.MutableSeq):
+        return str(item)
+    return item
+
+
+def as_array(X: Any) -> Array:
+    """Convert an array, a frame or a Series, keeping what is missing and large integers."""
     if isinstance(X, np.ma.MaskedArray):
         X = np.where(np.ma.getmaskarray(X), np.array(None), X.data.astype(object))
+    elif is_frame(X):
+        X = read_frame(X).values
+    elif is_series(X):
+        X = read_series(X)
     array = X if isinstance(X, np.memmap) else np.asarray(X)
     if array.dtype.kind == "c":
-        raise ValueError("Complex data not supported. Pass real and imaginary parts as channels.")
+        raise ValueError(_COMPLEX)
     if array.dtype.kind == "V":
         raise ValueError("X is a structured array. Pass a plain array or a DataFrame.")
     return array
 
 
-def _column_names(X: Any) -> tuple[str, ...] | None:
-    names = tuple(getattr(X, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+def _read_frame(frame: Any) -> Sequences:
+    data = read_frame(frame)
+    if data.values.dtype.kind == "c":
+        raise ValueError(_COMPLEX)
+    return data
 
 
 def is_sequence(item: Any) -> bool:
     if isinstance(item, list | tuple | range):
         return True
-    return hasattr(item, "__array__") and len(getattr(item, "shape", ())) > 0
+    is_sized = hasattr(item, "__array__") and hasattr(item, "__len__")
+    return is_sized and getattr(item, "shape", None) != ()
 
 
 def _is_nested_table(X: list | tuple) -> bool:
@@ -116,7 +152,7 @@ def _read_table(table: Array, rows: Reading, tuples_are_symbols: bool) -> Sequen
         return Sequences(_join([table]), np.array([0, n_rows]), "series", width=width)
     if width == 1 and table.dtype.kind in "OUST":
         cells = table[:, 0].tolist()
-        if any(isinstance(cell, str | bytes) or is_sequence(cell) for cell in cells):
+        if any(isinstance(as_text(cell), str) or is_sequence(cell) for cell in cells):
             return replace(_read_batch(cells, tuples_are_symbols), width=1)
     return _read_block(table[:, :, np.newaxis], width)
 
@@ -132,12 +168,16 @@ def _read_batch(batch: list | tuple, tuples_are_symbols: bool) -> Sequences:
     if not batch:
         raise ValueError("X has 0 samples; at least 1 sequence is required.")
     kinds = set(map(type, batch))
-    if all(issubclass(kind, bytes) for kind in kinds):
-        return _read_text([sequence.decode("latin-1") for sequence in batch])
+    if not kinds <= {str, list, tuple, np.ndarray}:
+        if are_alike(batch) and batch[0].shape[1]:
+            data, offsets = _read_frame(stack_frames(batch)), offsets_of(list(map(len, batch)))
+            return replace(data, offsets=offsets, form="list", width=None)
+        batch = list(map(as_text, batch))
+        kinds = set(map(type, batch))
     if all(issubclass(kind, str) for kind in kinds):
         return _read_text(batch)
-    if kinds == {np.ndarray} and (data := _read_uniform_arrays(batch)) is not None:
-        return data
+    if kinds == {np.ndarray} and (uniform := _read_uniform_arrays(batch)) is not None:
+        return uniform
     if kinds <= {list, tuple}:
         lengths = list(map(len, batch))
         values = _pack_steps(list(chain.from_iterable(batch)), tuples_are_symbols)
@@ -179,7 +219,7 @@ def _read_one(batch: list | tuple, position: int, tuples_are_symbols: bool) -> A
             f"Sample {position} of X is {sequence!r:.40}, which is not a sequence. Drop it, or "
             f"pass a string, list or array in its place. If X is itself one sequence: {_RESHAPE}"
         )
-    array = _as_array(sequence)
+    array = as_array(sequence)
     if array.ndim == 1 and array.dtype == object:
         return _pack_steps(array.tolist(), tuples_are_symbols)
     if array.ndim > 2 or 0 in array.shape[1:]:
@@ -190,7 +230,7 @@ def _read_one(batch: list | tuple, position: int, tuples_are_symbols: bool) -> A
 
 
 def _shared_names(batch: list | tuple) -> tuple[str, ...] | None:
-    names = list(dict.fromkeys(filter(None, map(_column_names, batch))))
+    names = list(dict.fromkeys(filter(None, map(column_names, batch))))
     if len(names) > 1:
         raise ValueError(
             f"The sequences have different columns, {list(names[0])} and {list(names[1])}. "
@@ -222,11 +262,12 @@ def _pack_items(items: list) -> Array:
     """Make a 1-D array without letting NumPy turn a mixture of types into strings."""
     kinds = set(map(type, items))
     if any(issubclass(kind, complex | np.complexfloating) for kind in kinds):
-        return _as_array(np.zeros(0, complex))
+        raise ValueError(_COMPLEX)
     if all(issubclass(kind, _NUMBERS) for kind in kinds):
         array = np.array(items)
         # Floats would merge integer symbols above 2**53.
-        if array.dtype.kind != "f" or int not in kinds or not (np.abs(array) > 2**53).any():
+        is_rounded = array.dtype.kind == "f" and int in kinds
+        if not (is_rounded and (np.abs(array) >= LARGEST_EXACT_INTEGER).any()):
             return array
     return np.fromiter(items, dtype=object, count=len(items))
 

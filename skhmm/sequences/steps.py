@@ -1,14 +1,14 @@
 """Steps as the rows of a table, with one label each, for ordinary scikit-learn estimators."""
 
-import sys
 from typing import Any
 
 import numpy as np
 
 from .._typing import Array
-from .numbers import is_missing
+from .frames import are_alike, is_series, stack_frames
+from .missing import is_missing
 from .packed import Sequences
-from .reading import is_two_dimensional, read_sequences
+from .reading import as_array, is_two_dimensional, read_sequences
 
 
 def plain_values(data: Sequences) -> Array:
@@ -21,9 +21,8 @@ def step_table(X: Any, data: Sequences) -> Any:
     """Return one row a step; DataFrames stay so, for estimators that pick columns by name."""
     if is_two_dimensional(X) and data.form == "series":
         return X
-    if data.channel_names and len(kinds := set(map(type, X))) == 1:
-        library = sys.modules[kinds.pop().__module__.partition(".")[0]]
-        return library.concat(list(X))
+    if data.channel_names and are_alike(frames := list(X)):
+        return stack_frames(frames)
     values = plain_values(data)
     has_dicts = values.shape[1] == 1 and any(isinstance(step, dict) for step in values[:1, 0])
     return values[:, 0] if has_dicts else values  # as DictVectorizer takes them
@@ -36,6 +35,7 @@ def read_step_labels(y: Any, data: Sequences) -> Sequences:
     if len(y) != len(data):
         raise ValueError(f"X has {len(data)} sequences, but y has {len(y)}.")
     if not is_two_dimensional(y):
+        y = as_array(y) if is_series(y) else y
         y = [[None] * n if is_missing(row) else row for row, n in zip(y, data.lengths, strict=True)]
         if not all(hasattr(row, "__len__") for row in y):
             raise ValueError(

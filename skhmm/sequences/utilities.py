@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from .._checks import check_floats
-from .numbers import find_missing
+from .frames import slice_rows
+from .missing import find_missing
 from .packed import as_batch, offsets_of
-from .reading import is_sequence
+from .reading import as_array, as_text, is_sequence
 
 
 def split_sequences(X: Any, lengths: Any) -> list[Any]:
@@ -32,7 +33,7 @@ def split_sequences(X: Any, lengths: Any) -> list[Any]:
     >>> split_sequences([1, 2, 3, 4, 5], [2, 3])
     [array([1, 2]), array([3, 4, 5])]
     """
-    if not (isinstance(X, str) or is_sequence(X)):
+    if not (isinstance(as_text(X), str) or is_sequence(X)):
         raise TypeError(f"X must be an array, list, DataFrame or string; got {type(X).__name__}.")
     sizes = check_floats("lengths", lengths)
     if sizes.ndim != 1 or (sizes < 0).any() or (sizes % 1).any():
@@ -42,8 +43,7 @@ def split_sequences(X: Any, lengths: Any) -> list[Any]:
     if isinstance(X, list | tuple | range):
         array = np.array(X)
         X = array if array.dtype.kind in "biuf" else np.array(X, dtype=object)
-    rows = getattr(X, "iloc", X)
-    return [rows[start:stop] for start, stop in pairwise(offsets_of(sizes.astype(int)).tolist())]
+    return slice_rows(X, list(pairwise(offsets_of(sizes.astype(int)).tolist())))
 
 
 def find_segments(path: Any) -> list[tuple[int, int, Any]]:
@@ -65,7 +65,7 @@ def find_segments(path: Any) -> list[tuple[int, int, Any]]:
     >>> find_segments([0, 0, 1, 1, 1, 0])
     [(0, 2, 0), (2, 5, 1), (5, 6, 0)]
     """
-    states = as_batch(path) if isinstance(path, str | list | tuple) else np.asarray(path)
+    states = as_batch(path) if isinstance(path, str | list | tuple) else as_array(path)
     kinds = set(map(type, states.flat)) if states.dtype == object else set()
     if states.ndim != 1 or any(kind.__hash__ is None for kind in kinds):
         raise ValueError("path must be the flat path of one sequence, such as predict(X)[0].")

@@ -1,0 +1,163 @@
+"""All that is known of pandas, polars and pyarrow: their frames and Series, read by narwhals."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals import dependencies
+
+from .._typing import Array
+from .columns import LARGEST_EXACT_INTEGER, join_columns
+from .packed import Sequences, as_batch
+
+_BUILT_IN = (np.ndarray, list, tuple, str)  # ruled out first, as narwhals tries each library
+
+
+def is_frame(X: Any) -> bool:
+    return not isinstance(X, _BUILT_IN) and dependencies.is_into_dataframe(X)
+
+
+def is_series(X: Any) -> bool:
+    return not isinstance(X, _BUILT_IN) and dependencies.is_into_series(X)
+
+
+def column_labels(frame: Any) -> tuple:
+    """Return a frame's column labels. Wrapping each frame of a batch would double its cost."""
+    if dependencies.is_pyarrow_table(frame):
+        return tuple(frame.column_names)
+    return tuple(frame.columns if isinstance(frame.columns, list) else frame.columns.tolist())
+
+
+def as_names(labels: Sequence) -> tuple[str, ...] | None:
+    """Labels are names if all are strings, as in scikit-learn."""
+    return tuple(labels) if labels and all(isinstance(name, str) for name in labels) else None
+
+
+def column_names(X: Any) -> tuple[str, ...] | None:
+    return as_names(column_labels(X)) if is_frame(X) else None
+
+
+def _wrap_series(X: Any) -> nw.Series | None:
+    """Wrap a Series or a pandas index, and return None for anything else."""
+    X = X.to_series() if dependencies.is_pandas_like_index(X) else X
+    return nw.from_native(X, series_only=True) if is_series(X) else None
+
+
+def series_name(X: Any) -> Any:
+    return getattr(_wrap_series(X), "name", None)
+
+
+def read_times(times: Any) -> tuple[Array, str | None]:
+    """Return times as an array, in UTC if they have a time zone, and that zone."""
+    if (series := _wrap_series(times)) is None:
+        return np.asarray(times), None
+    if str(getattr(times, "dtype", "")).startswith("period"):  # narwhals has no such type
+        return read_times(series.to_native().dt.to_timestamp())
+    return series.to_numpy(), getattr(series.dtype, "time_zone", None)
+
+
+def index_of(X: Any) -> Any:
+    """Return the index of a pandas frame or Series, and None for anything else."""
+    is_indexed = dependencies.is_pandas_like_dataframe(X) or dependencies.is_pandas_like_series(X)
+    return X.index if is_indexed else None
+
+
+def read_series(series: Any) -> Array:
+    """Return a 1-D array, whose items are arrays if the Series holds lists or arrays."""
+    if _are_numpy_numbers([getattr(series, "dtype", None)]):
+        return series.to_numpy()
+    return _read_column(nw.from_native(series, series_only=True))
+
+
+def _are_numpy_numbers(dtypes: Any) -> bool:
+    """Plain pandas data needs no narwhals, which would cost more than a small job does."""
+    return all(isinstance(dtype, np.dtype) and dtype.kind in "iufc" for dtype in dtypes)
+
+
+def _read_column(column: nw.Series) -> Array:
+    dtype = column.dtype
+    if dtype in (nw.Struct, nw.Int128, nw.UInt128):  # NumPy has nothing like these
+        return as_batch(column.to_list())
+    if _is_categorical(dtype) and column.null_count():  # pyarrow would fill the gaps with values
+        return _with_gaps(column)
+    values = column.to_numpy()
+    if dtype.is_integer() and _may_be_rounded(values):
+        return _with_gaps(column)
+    return as_batch(values) if values.ndim > 1 else values
+
+
+def _with_gaps(column: nw.Series) -> Array:
+    values = np.full(len(column), None)
+    values[~column.is_null().to_numpy()] = column.drop_nulls().to_numpy()
+    return values
+
+
+def _is_categorical(dtype: Any) -> bool:
+    return isinstance(dtype, nw.Categorical | nw.Enum)
+
+
+def _may_be_rounded(values: Array) -> bool:
+    """Tell whether integers may have lost digits on their way into this array."""
+    return values.dtype.kind == "f" and bool((abs(values) >= LARGEST_EXACT_INTEGER).any())
+
+
+def read_frame(native: Any) -> Sequences:
+    """Read a frame as one series, in which each column keeps its own type."""
+    values, categorical = _read_columns(native)
+    offsets, names = np.array([0, len(values)]), as_names(column_labels(native))
+    return Sequences(values, offsets, "series", False, names, values.shape[1], categorical)
+
+
+def _read_columns(native: Any) -> tuple[Array, tuple[int, ...]]:
+    """Return a frame's values, and the positions of its categorical columns."""
+    if dependencies.is_pandas_dataframe(native):
+        distinct = set(native.dtypes.tolist())
+        if _are_numpy_numbers(distinct):
+            values = native.to_numpy()
+            if len(distinct) == 1 or not _may_be_rounded(values):
+                return values, ()
+    frame = nw.from_native(native, eager_only=True)
+    dtypes = frame.schema.dtypes()
+    if not dtypes:
+        return np.empty(frame.shape), ()
+    if all(dtype in (nw.Float64, nw.Float32, nw.Int64, nw.Int32) for dtype in set(dtypes)):
+        values = frame.to_numpy()  # a wide table is far quicker to read at once
+        if not (nw.Int64 in dtypes and _may_be_rounded(values)):
+            return values, ()
+    categorical = tuple(i for i, dtype in enumerate(dtypes) if _is_categorical(dtype))
+    return join_columns([_read_column(column) for column in frame.iter_columns()]), categorical
+
+
+def are_alike(batch: Sequence) -> bool:
+    """Tell whether a batch is frames of one library with the same columns."""
+    is_one_library = is_frame(batch[0]) and len(set(map(type, batch))) == 1
+    return is_one_library and len(set(map(column_labels, batch))) == 1
+
+
+def stack_frames(frames: Sequence) -> Any:
+    """Concatenate frames that are alike. Unlike ``narwhals.concat``, this reconciles dtypes."""
+    frames = [frame for frame in frames if len(frame)] or [frames[0]]
+    if len(frames) == 1:
+        return frames[0]
+    library = nw.get_native_namespace(frames[0])
+    if dependencies.is_pyarrow_table(frames[0]):
+        return library.concat_tables(frames, promote_options="permissive")
+    if dependencies.is_polars_dataframe(frames[0]):
+        return library.concat(frames, how="vertical_relaxed")
+    stacked = library.concat(frames, ignore_index=True)
+    # Categoricals whose categories differ would become plain columns.
+    categorical = [name for name, dtype in frames[0].dtypes.items() if dtype == "category"]
+    return stacked.astype(dict.fromkeys(categorical, "category")) if categorical else stacked
+
+
+def keep_columns(frame: Any, names: Sequence[str]) -> Any:
+    """Return those of the named columns that a frame has, in the order of ``names``."""
+    wrapped = nw.from_native(frame, eager_only=True)
+    return wrapped.select([name for name in names if name in wrapped.columns]).to_native()
+
+
+def slice_rows(X: Any, bounds: Sequence[tuple[int, int]]) -> list[Any]:
+    """Cut a frame, a Series, an array or a string by position."""
+    rows = nw.from_native(X, allow_series=True, pass_through=True)
+    return [nw.to_native(rows[start:stop], pass_through=True) for start, stop in bounds]

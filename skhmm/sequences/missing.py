@@ -1,0 +1,25 @@
+"""The ways of spelling a missing value."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from .._typing import Array
+
+
+def is_missing(item: Any) -> bool:
+    """Tell whether one value is None, NaN, masked, or pandas' NA or NaT."""
+    if isinstance(item, float | np.floating):
+        return bool(item != item)
+    if item is None or item is np.ma.masked:
+        return True
+    pandas = sys.modules.get("pandas")  # whoever holds an NA has imported it already
+    return pandas is not None and (item is pandas.NA or item is pandas.NaT)
+
+
+def find_missing(values: Array) -> Array:
+    """Return a mask of the missing values in an array of any dtype."""
+    if values.dtype == object:
+        return np.fromiter(map(is_missing, values.flat), bool, values.size).reshape(values.shape)
+    return np.isnan(values) if values.dtype.kind == "f" else np.zeros(values.shape, dtype=bool)
