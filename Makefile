@@ -1,13 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+IS_RECENT := import sys; sys.exit(sys.version_info < (3, 11))
+# The venv is made again if its Python is gone or too old.
+VENV_IF_NEEDED := $(shell $(BIN)/python -c '$(IS_RECENT)' 2>/dev/null || echo new-venv)
 
-.PHONY: demo test lint docs bench bench-peers
+.PHONY: demo test lint docs bench bench-peers new-venv
 
-demo: $(VENV)/has-base $(VENV)/fresh-kernels
+demo: $(VENV)/has-base
 	$(BIN)/python examples/digits.py
 
-test: $(VENV)/has-dev $(VENV)/fresh-kernels
+test: $(VENV)/has-dev
 	$(BIN)/python -m pytest -q -n 2
 
 lint: $(VENV)/has-dev
@@ -19,23 +22,22 @@ docs: $(VENV)/has-docs
 	$(BIN)/sphinx-build -W --keep-going -q -b html docs docs/_build/html
 
 # These two variables pin OpenBLAS to an old kernel, which would slow the peers.
-bench: $(VENV)/has-dev $(VENV)/has-bench $(VENV)/fresh-kernels
+bench: $(VENV)/has-dev $(VENV)/has-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python tests/benchmarks/run.py $(ONLY)
 
 bench-peers: $(VENV)/has-peers bench
 
-$(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+# --clear empties the folder, so it is given only for a folder that is a venv.
+new-venv:
+	@$(PYTHON) -c '$(IS_RECENT)' || { \
+		echo "skhmm needs Python 3.11 or later, which $(PYTHON) is not." \
+			"Name one, as in: make PYTHON=python3.11" >&2; exit 1; }
+	$(PYTHON) -m venv $(if $(wildcard $(VENV)/pyvenv.cfg),--clear) $(VENV)
 
-$(VENV)/has-base: pyproject.toml | $(BIN)/python
+$(VENV)/has-base: pyproject.toml $(VENV_IF_NEEDED)
 	$(BIN)/python -m pip install -q -e .
 	touch $@
 
-$(VENV)/has-%: pyproject.toml | $(BIN)/python
+$(VENV)/has-%: pyproject.toml $(VENV_IF_NEEDED)
 	$(BIN)/python -m pip install -q -e ".[$*]"
-	touch $@
-
-# numba's cache misses edits to a callee that lives in another file.
-$(VENV)/fresh-kernels: $(wildcard skhmm/inference/*.py skhmm/_jit.py skhmm/_simd.py) | $(BIN)/python
-	find skhmm -name '*.nb[ic]' -delete
 	touch $@

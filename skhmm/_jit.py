@@ -5,6 +5,7 @@ from typing import Any
 
 from numba import njit
 
+from ._cache import KernelCache
 from ._typing import Array
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -12,10 +13,9 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls: serial, free of the GIL and cached on disk."""
-    try:
-        return njit(cache=True, nogil=True, **_OPTIONS)(function)
-    except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return njit(nogil=True, **_OPTIONS)(function)
+    compiled = njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = KernelCache(function)  # numba has no public way to give it a cache
+    return compiled
 
 
 def subroutine(function: Callable[..., Any], inline: bool = False) -> Any:
