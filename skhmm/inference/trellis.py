@@ -1,20 +1,19 @@
 """Whole tables for one sequence: forward-backward, the n best paths, and sampled paths."""
 
 import heapq
-from dataclasses import replace
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
 
 from .._jit import kernel
 from .._typing import Array
-from .chain import Chain, make_chain
+from .chain import Chain
 from .lanes import from_lanes, to_lanes
 from .queries import log_table, smoothed
 from .runner import Runner
 
-_VALUES_AT_ONCE = 2**20
+_VALUES_AT_ONCE = 2**17  # in a working array, so that memory goes to the tables alone
 
 
 class ForwardBackward(NamedTuple):
@@ -31,93 +30,141 @@ class ForwardBackward(NamedTuple):
     log_likelihood: float
 
 
-def _forward_rows(runner: Runner, best_only: bool = False) -> tuple[float, Array, Array]:
-    """Return the total, the normalised log table and each row's running normaliser.
-
-    Where arcs emit, row 0 is the state before the first symbol.
-    """
-    totals, table, gains = log_table(runner, best_only)
-    running = np.cumsum(gains)
-    if runner.chain.emits_on_arcs:
-        start = runner.chain.log_start
-        norm = start.max() if best_only else logsumexp(start)
-        table, running = np.vstack([start - norm, table]), np.append(0.0, running) + norm
-    return float(totals[0]), table, running
+def _blocks_backwards(n_rows: int, width: int) -> list[tuple[int, int]]:
+    """Cut a table's rows into ranges that fit a working array, last range first."""
+    size = max(1, _VALUES_AT_ONCE // width)
+    return [(max(0, stop - size), stop) for stop in range(n_rows, 0, -size)]
 
 
-def _arc_scores(runner: Runner) -> Array:
-    """The log emission of each arc at each step; no rows if states emit."""
-    if not runner.chain.emits_on_arcs:
-        return np.zeros((0, 0))
-    observed = to_lanes(np.asarray(runner.values), 0)
+def _log_emissions(runner: Runner, values: Array) -> Array:
+    """Score some steps in each state or, where arcs emit, on each arc."""
+    observed = to_lanes(values, 0)
     scores = np.zeros((len(observed), runner.chain.n_scores, observed.shape[2]))
     runner.scorer.log_likelihood(observed, scores)
-    return np.ascontiguousarray(from_lanes(scores, len(runner.values)))
-
-
-def forward_backward(runner: Runner, transitions: Array) -> ForwardBackward:
-    """Compute beta as the forward table of the reversed sequence on the reversed chain."""
-    chain = runner.chain
-    total, forward, forward_norm = _forward_rows(runner)
-    reverse = make_chain(np.exp(chain.log_end), transitions.T.copy(), None, chain.emits_on_arcs)
-    # Row-major order here is the reversed chain's order of arcs.
-    reverse = reverse._replace(arc_score=np.arange(len(chain.arc_source), dtype=np.uint32))
-    values = np.asarray(runner.values)[::-1].copy()
-    _, later, later_norm = _forward_rows(replace(runner, chain=reverse, values=values))
-    later, later_norm = later[::-1], later_norm[::-1]
-
-    n_states, arcs = chain.n_states, (slice(None), chain.arc_source, chain.arc_target)
-    onward = np.full((len(forward) - 1, n_states, n_states), -np.inf)
-    onward[arcs] = chain.arc_log_weight + later[1:, chain.arc_target]
-    if chain.emits_on_arcs:
-        onward[arcs] += _arc_scores(runner)[:, chain.arc_score]
-        log_beta = later + later_norm[:, np.newaxis]
-    else:
-        log_beta = np.vstack([logsumexp(onward, 2) + later_norm[1:, np.newaxis], chain.log_end])
-    onward += forward[:-1, :, np.newaxis]
-    xi = softmax(onward, axis=(1, 2)) if len(onward) else onward
-    steps = slice(int(chain.emits_on_arcs), None)
-    log_alpha = forward + forward_norm[:, np.newaxis]
-    return ForwardBackward(log_alpha[steps], log_beta[steps], smoothed(runner)[1], xi, total)
+    return np.ascontiguousarray(from_lanes(scores, len(values)))
 
 
 @kernel
-def _walk_back(
-    chain: Chain, table: Array, arc_scores: Array, n_open: int, noise: Array, paths: Array
+def _backward(
+    chain: Chain, scores: Array, first: int, log_beta: Array, gains: Array, moves: Array
 ) -> None:
-    """Choose the first ``n_open`` states of each path, last to first.
+    """Fill a row from ``first`` on for each row of ``scores``, which are those of the next steps.
+
+    ``log_beta[t, i] = logsumexp_j(log A[i, j] + score + log_beta[t + 1, j]) - gains[t]``, and
+    ``moves[t, i, j]`` is the share of term ``j``: ``p(state[t + 1] = j | state[t] = i, x)``.
+    """
+    n_states = len(chain.log_start)
+    peaks, sums = np.empty(n_states), np.empty(n_states)
+    terms = np.empty(len(chain.arc_source))
+    for t in range(first + len(scores) - 1, first - 1, -1):
+        centre = -np.inf
+        for j in range(n_states):
+            peaks[j], sums[j] = -np.inf, 0.0
+            for arc in range(chain.arc_bounds[j], chain.arc_bounds[j + 1]):
+                terms[arc] = scores[t - first, chain.arc_score[arc] if chain.emits_on_arcs else j]
+                centre = max(centre, terms[arc] + log_beta[t + 1, j])
+        gains[t] = centre
+        for j in range(n_states):
+            for arc in range(chain.arc_bounds[j], chain.arc_bounds[j + 1]):
+                i = chain.arc_source[arc]
+                # Centring the score first keeps the other digits next to a huge outlier.
+                terms[arc] = (terms[arc] - centre) + log_beta[t + 1, j] + chain.arc_log_weight[arc]
+                peaks[i] = max(peaks[i], terms[arc])
+        for arc, i in enumerate(chain.arc_source):
+            terms[arc] = math.exp(terms[arc] - peaks[i]) if terms[arc] > -np.inf else 0.0
+            sums[i] += terms[arc]
+        for j in range(n_states):
+            log_beta[t, j] = peaks[j] + math.log(max(sums[j], 1.0))
+            for arc in range(chain.arc_bounds[j], chain.arc_bounds[j + 1]):
+                i = chain.arc_source[arc]
+                moves[t, i, j] = terms[arc] / max(sums[i], 1.0)  # a sum is 0 or at least 1
+
+
+def forward_backward(runner: Runner, transitions: Array) -> ForwardBackward:
+    """Compute the tables of a sequence that is possible."""
+    chain, hidden = runner.chain, int(runner.chain.emits_on_arcs)
+    gamma = smoothed(runner)[1]
+    totals, log_alpha, gains = log_table(runner)
+    log_alpha += np.cumsum(gains, out=gains)[:, np.newaxis]
+
+    # Where arcs emit, row 0 is the state before the first symbol.
+    n_moves = len(gamma) - 1 + hidden
+    log_beta, xi = np.empty((n_moves + 1, chain.n_states)), np.zeros((n_moves, *transitions.shape))
+    log_beta[-1], gains = chain.log_end, gains[:n_moves]
+    for first, stop in _blocks_backwards(n_moves, chain.n_scores + runner.values.shape[1]):
+        values = runner.values[np.arange(first, stop) + 1 - hidden]
+        _backward(chain, _log_emissions(runner, values), first, log_beta, gains, xi)
+    xi[hidden:] *= gamma[:-1, :, np.newaxis]
+    if hidden:
+        joint = chain.log_start + log_beta[0]
+        xi[0] *= np.exp(joint - np.logaddexp.reduce(joint))[:, np.newaxis]
+    log_beta[:-1] += np.cumsum(gains[::-1], out=gains[::-1])[::-1, np.newaxis]
+    return ForwardBackward(log_alpha, log_beta[hidden:], gamma, xi, float(totals[0]))
+
+
+class _Trellis(NamedTuple):
+    """What a walk back needs. Where arcs emit, row 0 is the state before the first symbol."""
+
+    table: Array
+    """The log forward or Viterbi table, each row up to a constant."""
+    arc_scores: Array
+    score_rows: Array
+    """Where arcs emit, the row of ``arc_scores`` that holds each step's log emissions."""
+
+
+def _make_trellis(runner: Runner, best_only: bool) -> tuple[float, _Trellis]:
+    """Return the log probability of the sequence, or of its best path, and the trellis."""
+    totals, table = log_table(runner, best_only)[:2]
+    if not runner.chain.emits_on_arcs:
+        return float(totals[0]), _Trellis(table, np.zeros((0, 0)), np.zeros(0, np.int32))
+    symbols = np.asarray(runner.values)
+    rows = np.arange(len(symbols), dtype=np.int32)
+    if (n_codes := symbols.max() + 1) < len(symbols):  # then a row for each symbol is smaller
+        symbols, rows = rows[:n_codes, np.newaxis], symbols.flatten()
+    table = np.vstack([runner.chain.log_start, table])
+    return float(totals[0]), _Trellis(table, _log_emissions(runner, symbols), rows)
+
+
+@kernel
+def _walk_back(chain: Chain, trellis: _Trellis, first: int, noise: Array, paths: Array) -> None:
+    """Choose each path's states from ``first`` on, last to first, one for each row of its noise.
 
     Each choice maximises ``table[t, i] + log A[i, path[t + 1]] + noise[t, i]``, and those sums
     replace ``noise``. Zero noise gives the best path; Gumbel noise, a draw from the posterior.
     """
+    table, arc_scores, score_rows = trellis
     onward = np.empty(table.shape[1])
     for p in range(len(paths)):
-        for t in range(n_open - 1, -1, -1):
+        for row in range(noise.shape[1] - 1, -1, -1):
+            t = first + row
             for i in range(len(onward)):
                 onward[i] = chain.log_end[i] if t + 1 == len(table) else -np.inf
             if t + 1 < len(table):
                 later = paths[p, t + 1]
                 for arc in range(chain.arc_bounds[later], chain.arc_bounds[later + 1]):
-                    emitted = arc_scores[t, chain.arc_score[arc]] if chain.emits_on_arcs else 0.0
-                    onward[chain.arc_source[arc]] = chain.arc_log_weight[arc] + emitted
+                    weight = chain.arc_log_weight[arc]
+                    if chain.emits_on_arcs:
+                        weight += arc_scores[score_rows[t], chain.arc_score[arc]]
+                    onward[chain.arc_source[arc]] = weight
             best = 0
             for i in range(len(onward)):
-                noise[p, t, i] += table[t, i] + onward[i]
-                if noise[p, t, i] > noise[p, t, best]:
+                noise[p, row, i] += table[t, i] + onward[i]
+                if noise[p, row, i] > noise[p, row, best]:
                     best = i
             paths[p, t] = best
 
 
 def sample_paths(runner: Runner, n: int, rng: np.random.Generator) -> Array:
     """Draw ``(n, steps)`` paths from the posterior."""
-    _, table, _ = _forward_rows(runner)
-    arc_scores = _arc_scores(runner)
-    paths = np.empty((n, len(table)), np.int64)
-    size = max(1, _VALUES_AT_ONCE // table.size)
-    for first in range(0, n, size):
-        some = paths[first : first + size]
-        noise = rng.gumbel(size=(len(some), *table.shape))
-        _walk_back(runner.chain, table, arc_scores, len(table), noise, some)
+    _, trellis = _make_trellis(runner, best_only=False)
+    n_rows, n_states = trellis.table.shape
+    paths = np.empty((n, n_rows), np.int64)
+    size = max(1, _VALUES_AT_ONCE // trellis.table.size)
+    for start in range(0, n, size):
+        some = paths[start : start + size]
+        for first, stop in _blocks_backwards(n_rows, n_states):
+            noise = rng.gumbel(size=(len(some), stop - first, n_states))
+            _walk_back(runner.chain, trellis, first, noise, some)
     return paths[:, int(runner.chain.emits_on_arcs) :]
 
 
@@ -127,25 +174,36 @@ def n_best(runner: Runner, n: int) -> tuple[Array, Array]:
     Every other path leaves one already found at some step, going backwards, and is the best
     possible from there on. Viterbi's table prices each such departure exactly.
     """
-    best, table, _ = _forward_rows(runner, best_only=True)
-    arc_scores, hidden = _arc_scores(runner), int(runner.chain.emits_on_arcs)
-    log_probabilities: list[float] = []
-    paths: list[Array] = []
-    waiting = [(-best, len(table), 0, -1)]  # cost, step of departure, its state, the path left
-    while waiting and len(paths) < n:
+    best, trellis = _make_trellis(runner, best_only=True)
+    (n_rows, n_states), hidden = trellis.table.shape, int(runner.chain.emits_on_arcs)
+    log_probabilities, paths = np.empty(n), np.zeros((n, n_rows), np.int64)
+    waiting = [(-best, n_rows, 0, 0)]  # cost, step of departure, its state, the path left
+    ceiling = np.inf  # enough departures are waiting that cost no more than this
+    n_found = 0
+    while waiting and n_found < n:
         cost, n_open, state, parent = heapq.heappop(waiting)
-        path = paths[parent].copy() if paths else np.zeros(len(table), np.int64)
+        path, n_wanted = paths[n_found], n - n_found - 1
+        path[:] = paths[parent]
         path[n_open : n_open + 1] = state
-        values = np.zeros((n_open, table.shape[1]))
-        _walk_back(runner.chain, table, arc_scores, n_open, values[np.newaxis], path[np.newaxis])
-        losses = values.max(axis=1, keepdims=True) - values
-        losses[np.arange(n_open), path[:n_open]] = np.inf
-        losses[:hidden] = np.inf  # a path doesn't list the state before the first symbol
-        cells = np.flatnonzero(losses < np.inf)
-        if len(cells) > n:
-            cells = cells[np.argpartition(losses.flat[cells], n)[:n]]
-        for t, other in zip(*np.unravel_index(cells, losses.shape), strict=True):
-            heapq.heappush(waiting, (cost + losses[t, other], int(t), int(other), len(paths)))
-        log_probabilities.append(-cost)
-        paths.append(path)
-    return np.array(log_probabilities), np.array(paths)[:, hidden:]
+        for first, stop in _blocks_backwards(n_open, n_states):
+            values = np.zeros((stop - first, n_states))
+            _walk_back(runner.chain, trellis, first, values[np.newaxis], path[np.newaxis])
+            chosen = np.arange(stop - first), path[first:stop]
+            costs = cost + (values[chosen][:, np.newaxis] - values)
+            costs[chosen] = np.inf
+            if first == 0:
+                costs[:hidden] = np.inf  # a path doesn't list the state before the first symbol
+            cells = np.flatnonzero(costs < ceiling)
+            if len(cells) > n_wanted:
+                cells = cells[np.argpartition(costs.flat[cells], n_wanted)[:n_wanted]]
+            for cell in cells.tolist():
+                row, other = divmod(cell, n_states)
+                heapq.heappush(waiting, (costs.item(cell), first + row, other, n_found))
+            if len(waiting) > 1.25 * n_wanted > 0:  # some slack, so that sorting is rare
+                waiting = sorted(waiting)[:n_wanted]
+                ceiling = waiting[-1][0]
+        log_probabilities[n_found] = -cost
+        n_found += 1
+    if n_found < n:  # copy, so as not to hold on to the unused rows
+        log_probabilities, paths = log_probabilities[:n_found].copy(), paths[:n_found].copy()
+    return log_probabilities, paths[:, hidden:]
