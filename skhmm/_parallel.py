@@ -8,6 +8,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from joblib import cpu_count, effective_n_jobs
+from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
 Item = TypeVar("Item")
@@ -53,14 +54,19 @@ def run_jobs(
     label: str = "",
     verbose: int = 0,
 ) -> list[Result]:
-    """Map over whole jobs with joblib: in threads, unless the user has chosen a backend."""
+    """Map over whole jobs with joblib: in threads, unless the user has chosen a backend.
+
+    The multiprocessing backend uses plain pickle, so ``function`` can't be a lambda or a closure.
+    """
     stop: list[bool] = []
     results: Iterable[Result]
     if len(items) < 2 or count_workers(n_jobs) == 1:
         results = map(function, items)
     else:
         signals = (*_stop_signals.get(), stop)
-        parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
+        # A generator moves the progress bar as jobs end, but not every backend has one.
+        is_lazy = get_active_backend(prefer="threads")[0].supports_return_generator
+        parallel = Parallel(n_jobs, prefer="threads", return_as="generator" if is_lazy else "list")
         results = parallel(delayed(_run_with)(signals, function, item) for item in items)
     try:
         return list(progress_bar(label, verbose, len(items), results) if verbose else results)
