@@ -2,13 +2,13 @@
 
 import csv
 import fileinput
+import io
 import math
 import sys
 import unicodedata
 import zlib
 from contextlib import contextmanager
 from datetime import datetime
-from itertools import pairwise
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -23,12 +23,14 @@ def explained(path):
     """Turn what can go wrong with a user's data into a message."""
     try:
         yield
+    except ModuleNotFoundError as error:
+        sys.exit(f"Reading {path} needs {error.name}: pip install {error.name}")
     except UnicodeError:
         sys.exit(f"{path}: this is not UTF-8 text. Save it as UTF-8.")
     except OSError as error:
         sys.exit(f"{error.filename or path}: {error.strerror or error}")
-    except (ValueError, TypeError, EOFError, csv.Error, zlib.error, BadZipFile) as error:
-        sys.exit(f"{path}: {error}")
+    except (ValueError, TypeError, EOFError, zlib.error, BadZipFile) as error:
+        sys.exit(f"{path}: {error}".strip())
 
 
 def read_lines(path):
@@ -38,47 +40,57 @@ def read_lines(path):
         return [unicodedata.normalize("NFC", line) for line in file]
 
 
-class Table:
-    """A delimited file whose first row names its columns, in any case. Blank rows are skipped."""
+def read_table(path, delimiter=","):
+    """Return a frame of text, with lower-case column names and line numbers as its index."""
+    import pandas as pd
 
-    def __init__(self, path, delimiter=","):
-        # Quotes are ordinary characters in tab-separated text.
-        quoting = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
-        reader = csv.reader(read_lines(path), delimiter=delimiter, quoting=quoting, strict=True)
-        rows = [(reader.line_num, row) for row in reader if "".join(row).strip()]
-        if len(rows) < 2:
-            raise ValueError("expected a row of column names, and rows of data under it.")
-        self.delimiter = delimiter
-        self.names = [name.strip().lower() for name in rows[0][1]]
-        self.rows = rows[1:]
+    text = "".join(read_lines(path)).rstrip("\n")
+    n_above = text[: len(text) - len(text.lstrip(f"\n {delimiter}"))].count("\n")
+    if text.count("\n") <= n_above:
+        raise ValueError("expected a row of column names, and rows of data under it.")
+    table = pd.read_csv(
+        io.StringIO(text),
+        sep=delimiter,
+        header=None,  # or pandas takes a row's surplus field for an index
+        skiprows=n_above,
+        dtype=str,
+        na_filter=False,
+        skip_blank_lines=False,  # in one column, a blank line is an empty cell
+        quoting=csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL,
+    ).map(str.strip)
+    table.index += n_above + 1
+    table.columns = table.iloc[0].str.lower().tolist()
+    return table.iloc[1:]
 
-    def column(self, name, convert=str):
-        if self.names.count(name.lower()) != 1:
-            raise ValueError(
-                f"the first row must name one column {name!r}, with {self.delimiter!r} between "
-                f"columns; it has {self.names[:12]}."
-            )
-        position, values = self.names.index(name.lower()), []
-        for line, row in self.rows:
-            if len(row) != len(self.names):
-                raise ValueError(
-                    f"line {line} has {len(row)} fields, but the first row has {len(self.names)}."
-                )
-            if [cell.strip().lower() for cell in row] == self.names:
-                raise ValueError(f"line {line} repeats the column names. Remove it.")
-            try:
-                values.append(convert(row[position].strip()))
-            except ValueError as error:
-                raise ValueError(f"line {line}, column {name!r}: {error}") from None
-        return values
 
-    def sort_by(self, name, convert):
-        """Put the rows oldest first, whichever way the file runs."""
-        timed = sorted(zip(self.column(name, convert), self.rows, strict=True))
-        for (time, (line, _)), (next_time, (next_line, _)) in pairwise(timed):
-            if time == next_time:
-                raise ValueError(f"lines {line} and {next_line} have the same {name}. Keep one.")
-        self.rows = [row for _, row in timed]
+def without_blank_rows(table):
+    return table[(table != "").any(axis=1)]
+
+
+def read_column(table, name, convert):
+    if list(table).count(name.lower()) != 1:
+        raise ValueError(
+            f"the first row must name one column {name!r}; it has {list(table)[:12]}. Check the "
+            "names, and the delimiter between them."
+        )
+    values = []
+    for line, cell in table[name.lower()].items():
+        if cell.lower() == name.lower() and table.loc[line].str.lower().tolist() == list(table):
+            raise ValueError(f"line {line} repeats the column names. Remove it.")
+        try:
+            values.append(convert(cell))
+        except ValueError as error:
+            raise ValueError(f"line {line}, column {name!r}: {error}") from None
+    return values
+
+
+def sort_rows(table, times):
+    """Put the rows oldest first, whichever way the file runs."""
+    lines = {}
+    for line, time in zip(table.index, times, strict=True):
+        if lines.setdefault(time, line) != line:
+            raise ValueError(f"lines {lines[time]} and {line} are both for {time}. Keep one.")
+    return table.loc[[lines[time] for time in sorted(lines)]]
 
 
 def to_number(cell):
@@ -110,8 +122,8 @@ def to_label(cell):
 
 def read_labelled_sequences(path):
     """Read the columns ``sequence`` and ``label`` of a tab-separated file."""
-    table = Table(path, "\t")
-    sequences, labels = table.column("sequence", to_label), table.column("label", to_label)
+    table = without_blank_rows(read_table(path, "\t"))
+    sequences, labels = (read_column(table, name, to_label) for name in ("sequence", "label"))
     classes, counts = np.unique(labels, return_counts=True)
     if len(classes) < 2:
         raise ValueError("expected at least two different labels.")

@@ -1,8 +1,8 @@
 """Segment a genome into stretches of different base composition.
 
 The file is FASTA, or one sequence as plain text, in either case of letters. Ambiguous bases such
-as N keep their place and favour no state. Positions count from 1 and include both ends. With no
-file, the genome is simulated.
+as N, and gaps (-), keep their place and favour no state. Positions count from 1 and include both
+ends. With no file, the genome is simulated.
 """
 
 import argparse
@@ -13,7 +13,7 @@ from _files import explained, read_lines
 
 from skhmm import MultinomialHMMEstimator, find_segments
 
-NOT_A_BASE = re.compile("[^ACGTNRYSWKMBDHV]")
+NOT_A_BASE = re.compile("[^ACGTNRYSWKMBDHVX.-]")
 
 
 def simulate():

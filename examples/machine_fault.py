@@ -4,14 +4,25 @@ The first half of the readings trains a two-state model, so it must include a fa
 state is taken to be the fault. The second half is filtered as if it were arriving live.
 
 The file is a CSV with a column of readings; an empty cell is a missed one. Rows are sorted by the
-column "time", if there is one. With no file, the signal is simulated.
+column "time", if there is one; without it, a blank row is a missed reading too. With no file, the
+signal is simulated.
 """
 
 import argparse
 import re
+from datetime import datetime
+from itertools import pairwise
 
 import numpy as np
-from _files import Table, explained, to_date, to_number
+from _files import (
+    explained,
+    read_column,
+    read_table,
+    sort_rows,
+    to_date,
+    to_number,
+    without_blank_rows,
+)
 
 from skhmm import GaussianHMMEstimator
 
@@ -30,20 +41,40 @@ def simulate():
     return signal.ravel(), states[0] == 1
 
 
+def is_repeated_hour(before, after):
+    """Whether a step back in time is the end of daylight saving, early on a Sunday."""
+    is_naive = isinstance(after, datetime) and after.tzinfo is None
+    is_early_sunday = is_naive and after.isoweekday() == 7 and after.hour < 4
+    return is_early_sunday and (before.date(), before.hour) == (after.date(), after.hour)
+
+
+def oldest_first(table, times):
+    """Sort the rows, unless only the clocks' going back puts them out of order."""
+    for direction in (1, -1):
+        steps_back = [(a, b) for a, b in pairwise(times[::direction]) if b <= a]
+        days = {b.date() for a, b in steps_back if is_repeated_hour(a, b)}
+        if days and len(days) == len(steps_back):
+            print("The clocks are taken to have gone back on", *sorted(days))
+            return table.iloc[::direction]
+    return sort_rows(table, times)
+
+
 def read_signal(args):
-    def to_seconds(cell):
+    def to_time(cell):
         if not args.date_format and re.fullmatch(r"-?\d+(\.\d+)?", cell):
             return float(cell)
-        return to_date(cell, args.date_format).timestamp()
+        return to_date(cell, args.date_format)
 
-    table = Table(args.file, args.delimiter)
-    if args.time or "time" in table.names:
-        table.sort_by(args.time or "time", to_seconds)
+    table = read_table(args.file, args.delimiter)
+    if args.time or "time" in table:
+        table = without_blank_rows(table)
+        table = oldest_first(table, read_column(table, args.time or "time", to_time))
     else:
         print("No time column (--time), so the first row is taken as the oldest.")
-    signal = np.array(table.column(args.signal, to_number))
+    signal = np.array(read_column(table, args.signal, to_number))
     if (n_known := np.count_nonzero(~np.isnan(signal))) < FEWEST_READINGS:
         raise ValueError(f"expected at least {FEWEST_READINGS} readings; got {n_known}.")
+    print(f"{len(signal)} readings, of which {len(signal) - n_known} were missed")
     return signal
 
 

@@ -7,7 +7,15 @@ Days without a price are left out. With no file, the prices are simulated.
 import argparse
 
 import numpy as np
-from _files import Table, explained, to_date, to_number
+from _files import (
+    explained,
+    read_column,
+    read_table,
+    sort_rows,
+    to_date,
+    to_number,
+    without_blank_rows,
+)
 
 from skhmm import GaussianHMMEstimator, find_segments
 
@@ -35,10 +43,10 @@ def read_prices(args):
     def to_day(cell):
         return to_date(cell, args.date_format).date()
 
-    table = Table(args.file, args.delimiter)
-    table.sort_by(args.date, to_day)
-    dates = np.array(table.column(args.date, to_day), "datetime64[D]")
-    prices = np.array(table.column(args.close, to_price))
+    table = without_blank_rows(read_table(args.file, args.delimiter))
+    dates = read_column(table, args.date, to_day)
+    prices = np.array(read_column(sort_rows(table, dates), args.close, to_price))
+    dates = np.array(sorted(dates), "datetime64[D]")
     is_known = ~np.isnan(prices)
     if is_known.sum() < FEWEST_DAYS:
         raise ValueError(f"expected at least {FEWEST_DAYS} prices; got {is_known.sum()}.")

@@ -4,9 +4,11 @@ import gzip
 import re
 import runpy
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
@@ -47,11 +49,14 @@ def test_every_example_is_tested_and_listed():
         assert f"``{script.name}``" in page
 
 
-def test_examples_need_no_optional_package():
+def test_only_reading_a_table_needs_an_optional_package(run, monkeypatch):
     for script in EXAMPLES.glob("*.py"):
-        imported = re.findall(r"^ *(?:from (\w+).* import|import (\w+))", script.read_text(), re.M)
+        imported = re.findall(r"^(?:from (\w+).* import|import (\w+))", script.read_text(), re.M)
         packages = set(map("".join, imported)) - sys.stdlib_module_names
         assert packages <= {"_files", "joblib", "numpy", "skhmm", "sklearn"}, script.name
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    with pytest.raises(SystemExit, match="pip install pandas"):
+        run("market_regimes", write("date,close\n2024-01-01,1"))
 
 
 def test_digits(run):
@@ -93,14 +98,64 @@ def test_machine_fault(run):
     assert number("Filter accuracy", output) > number("Threshold accuracy", output) + 10
 
 
-@pytest.mark.parametrize("direction", [1, -1])
-def test_machine_fault_on_a_file(run, direction):
+def readings():
     signal = np.random.default_rng(0).normal(50, 1, 200)
     signal[np.r_[30:50, 150:170]] -= 10
-    signal[160] = np.nan
-    rows = [f"{time},{value}\n".replace("nan", "") for time, value in enumerate(signal)]
-    output = run("machine_fault", write("time,signal\n" + "".join(rows[::direction])))
-    assert re.findall(r"(\d+): alarm (\w+)", output) == [("151", "raised"), ("171", "cleared")]
+    signal[[0, 70, 71, 160]] = np.nan
+    return [str(value).replace("nan", "") for value in signal]
+
+
+def alarms(output):
+    return re.findall(r"(\d+): alarm (\w+)", output)
+
+
+ALARMS = [("151", "raised"), ("171", "cleared")]
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_machine_fault_on_a_file(run, direction):
+    rows = [f"{step},{value}\n" for step, value in enumerate(readings())]
+    rows.insert(90, "\n")
+    assert (
+        alarms(run("machine_fault", write("time,signal\n" + "".join(rows[::direction])))) == ALARMS
+    )
+
+
+@pytest.mark.parametrize(("names", "row"), [("signal", "{}"), ("\nsignal,copy", "{0},{0}")])
+def test_readings_without_times_keep_their_gaps(run, names, row):
+    text = "\n".join([names, *map(row.format, readings()), ""])
+    output = run("machine_fault", write(as_windows_saves(text)))
+    assert "200 readings, of which 4 were missed" in output
+    assert alarms(output) == ALARMS
+
+
+@pytest.fixture
+def in_new_york():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "EST5EDT,M3.2.0,M11.1.0")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.mark.skipif(not hasattr(time, "tzset"), reason="needs to set the time zone")
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.parametrize(
+    ("start", "minutes", "zone"),
+    [
+        ("2024-03-10", 10, "UTC"),  # these times include the hour that New York skips
+        ("2024-03-10", 10, "America/New_York"),
+        ("2024-11-02 12:00", 60, "America/New_York"),
+        ("2024-10-26 23:20", 1, "Europe/Berlin"),
+        ("2024-10-26 09:00", 7, "Europe/Berlin"),  # an hour repeats, but no time does
+    ],
+)
+def test_naive_times_on_a_daylight_saving_day(run, in_new_york, start, minutes, zone, direction):
+    times = pd.date_range(start, periods=200, freq=f"{minutes}min", tz=zone).tz_localize(None)
+    rows = [f"{when},{value}\n" for when, value in zip(times, readings(), strict=True)]
+    assert (
+        alarms(run("machine_fault", write("time,signal\n" + "".join(rows[::direction])))) == ALARMS
+    )
 
 
 def test_spoken_words(run):
@@ -202,6 +257,12 @@ def test_language_identification_on_a_file(run):
     assert "'aaabbb' is stay" in output
 
 
+def test_a_very_long_sequence(run):
+    with open(labelled_file(), "a") as file:
+        file.write("ab" * 70_000 + "\tswap\n")
+    assert "41 texts" in run("language_identification", "input.txt", "--text", "ab")
+
+
 def test_model_comparison(run):
     output = run("model_comparison")
     assert "BIC picks n_states=3" in output
@@ -225,7 +286,7 @@ def test_genome_segmentation(run):
 def test_genome_segmentation_on_a_file(run):
     rng = np.random.default_rng(0)
     weak, strong = ("".join(rng.choice(list(bases), 300)) for bases in ("AT", "GC"))
-    fasta = f">one a cat\n{weak.lower()}\nnnRY\n{weak}\n{strong}\n\n>two\n{strong}\n"
+    fasta = f">one a cat\n{weak.lower()}\nn-RY\n{weak}\n{strong}\n\n>two\n{strong}\n"
     output = run("genome_segmentation", write(as_windows_saves(fasta)))
     assert re.findall(r"(\w+): (\d+) bases", output) == [("one", "904"), ("two", "300")]
     assert re.findall(r"(\d+ to \d+): .* (\d+)%", output) == [
@@ -240,13 +301,15 @@ def test_genome_segmentation_on_a_file(run):
     [
         ("market_regimes", "", "a row of column names"),
         ("market_regimes", "date,close\n2024-01-01,1".encode("utf-16"), "not UTF-8"),
-        ("market_regimes", "date;close\n2024-01-01;1", "one column 'date', with ','"),
+        ("market_regimes", "date;close\n2024-01-01;1", "one column 'date'.*delimiter"),
         ("market_regimes", "date,close\n01/02/2024,1", "line 2.*--date-format"),
-        ("market_regimes", "date,close\n2024-01-01,1,5", "line 2 has 3 fields"),
+        ("market_regimes", "date,close\n2024-01-01,1,5", "2 fields in line 2, saw 3"),
         ("market_regimes", 'date,close\n2024-01-01,"1,5"', "line 2.*'1,5' is not a plain number"),
         ("market_regimes", "date,close\n2024-01-01,0", "line 2.*above 0"),
         ("market_regimes", "date,close\n2024-01-01,1\n2024-01-01,2", "lines 2 and 3"),
         ("market_regimes", "date,close\n2024-01-01,1", "at least 50 prices"),
+        ("machine_fault", "time,signal\n2024-11-04 01:00,1\n2024-11-04 01:00,2", "lines 2 and 3"),
+        ("machine_fault", "\n\nsignal\n1\n\nx", "line 6.*not a plain number"),
         ("machine_fault", "signal\n1\ninf", "line 3.*not a plain number"),
         ("machine_fault", "signal\n1\nsignal", "line 3 repeats the column names"),
         ("spoken_words", "1,2,3", "not a zip file"),
