@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 import libraries
 import numpy as np
-from timing import best_time, once
+from timing import best_time
 from workloads import N_PASSES, make
 
 CALLS = ("pass", "score", "viterbi", "posteriors")
@@ -20,6 +20,12 @@ def agree(call, ours, theirs):
     return np.allclose(ours, theirs, rtol=1e-6, atol=1e-6)
 
 
+def measure(function):
+    """Return the best of three or more warm calls, and the answer. All libraries are timed so."""
+    answer = function()
+    return min(best_time(function, budget=0.2, warm_up=False) for _ in range(3)), answer
+
+
 def time_peer(peer, work):
     """Return seconds for each call, marking those whose answer differs from skhmm's."""
     n_steps = work.lengths.max()
@@ -28,9 +34,7 @@ def time_peer(peer, work):
         work, scale = work.shortened(SLOW_PEER_STEPS), n_steps / SLOW_PEER_STEPS
     ours, times = libraries.skhmm(work), {}
     for call, function in getattr(libraries, peer)(work).items():
-        seconds, answer = once(function)
-        if peer == "dynamax" or seconds < 1:  # a long call without compilation needs no warm-up
-            seconds = best_time(function, most=10, warm_up=False)
+        seconds, answer = measure(function)
         times[call] = scale * seconds, peer + "?" * (not agree(call, ours[call](), answer))
     return times
 
@@ -40,7 +44,7 @@ def table(workloads, peers, n_jobs):
     print(f"{'':48}" + "".join(f"{call:30}" for call in CALLS))
     ratios = []
     for work in workloads:
-        ours = {call: best_time(f) for call, f in libraries.skhmm(work, n_jobs).items()}
+        ours = {call: measure(f)[0] for call, f in libraries.skhmm(work, n_jobs).items()}
         theirs = [time_peer(peer, work) for peer in peers]
         fastest = {call: min(times[call] for times in theirs if call in times) for call in CALLS}
         ratios.append([fastest[call][0] / ours[call] for call in CALLS])
