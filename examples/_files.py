@@ -48,16 +48,22 @@ def read_table(path, delimiter=","):
     n_above = text[: len(text) - len(text.lstrip(f"\n {delimiter}"))].count("\n")
     if text.count("\n") <= n_above:
         raise ValueError("expected a row of column names, and rows of data under it.")
-    table = pd.read_csv(
-        io.StringIO(text),
-        sep=delimiter,
-        header=None,  # or pandas takes a row's surplus field for an index
-        skiprows=n_above,
-        dtype=str,
-        na_filter=False,
-        skip_blank_lines=False,  # in one column, a blank line is an empty cell
-        quoting=csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL,
-    ).map(str.strip)
+    try:
+        table = pd.read_csv(
+            io.StringIO(text),
+            sep=delimiter,
+            header=None,  # or pandas takes a row's surplus field for an index
+            skiprows=n_above,
+            dtype=str,
+            na_filter=False,
+            skip_blank_lines=False,  # in one column, a blank line is an empty cell
+            quoting=csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL,
+        ).map(str.strip)
+    except pd.errors.ParserError as error:
+        raise ValueError(
+            f"the first row must name all the columns, with {delimiter!r} between them, and quotes "
+            f"must be closed. {error}"
+        ) from None
     table.index += n_above + 1
     table.columns = table.iloc[0].str.lower().tolist()
     return table.iloc[1:]

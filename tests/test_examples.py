@@ -303,7 +303,7 @@ def test_genome_segmentation_on_a_file(run):
         ("market_regimes", "date,close\n2024-01-01,1".encode("utf-16"), "not UTF-8"),
         ("market_regimes", "date;close\n2024-01-01;1", "one column 'date'.*delimiter"),
         ("market_regimes", "date,close\n01/02/2024,1", "line 2.*--date-format"),
-        ("market_regimes", "date,close\n2024-01-01,1,5", "2 fields in line 2, saw 3"),
+        ("market_regimes", "date,close\n2024-01-01,1,5", "name all the columns.*line 2, saw 3"),
         ("market_regimes", 'date,close\n2024-01-01,"1,5"', "line 2.*'1,5' is not a plain number"),
         ("market_regimes", "date,close\n2024-01-01,0", "line 2.*above 0"),
         ("market_regimes", "date,close\n2024-01-01,1\n2024-01-01,2", "lines 2 and 3"),
