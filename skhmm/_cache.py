@@ -39,12 +39,13 @@ def _kernel_source() -> Iterator[bytes]:
 _SOURCE_DIGEST = _digest(b"".join(_kernel_source()))
 
 
-def _constants(function: Callable[..., Any]) -> Iterator[object]:
+def _constants(function: Callable[..., Any], seen: set[object]) -> Iterator[object]:
     """Yield the values that numba freezes into a function and its callees, from whatever file."""
     for name in function.__code__.co_names:
         value: Any = function.__globals__.get(name)
-        if is_jitted(value):
-            yield from _constants(value.py_func)
+        if is_jitted(value) and value not in seen:
+            seen.add(value)
+            yield from _constants(value.py_func, seen)
         elif isinstance(value, int | float | tuple | np.generic | np.ndarray):
             yield value
 
@@ -57,8 +58,10 @@ class KernelCache(NullCache):
 
     @cached_property
     def _storage(self) -> CompileResultCacheImpl:
-        """Raises RuntimeError if no folder is writable."""
-        return CompileResultCacheImpl(self.function)
+        try:
+            return CompileResultCacheImpl(self.function)
+        except RuntimeError as error:
+            raise OSError("No folder for the cache is writable.") from error
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         target = (signature, codegen.magic_tuple(), sys.version, numba.config.BOUNDSCHECK)
@@ -71,7 +74,7 @@ class KernelCache(NullCache):
             path.name,
             _SOURCE_DIGEST,
             self._storage.locator.get_source_stamp(),  # covers a zipped or frozen package
-            [pickle.dumps(value) for value in _constants(self.function)],
+            [pickle.dumps(value) for value in _constants(self.function, set())],
             [getattr(kind, "fields", None) for kind in signature],  # of named tuples
             numba.__version__,
         )
@@ -84,12 +87,12 @@ class KernelCache(NullCache):
             saved = path.read_bytes()
             checksum, code = saved[:32], saved[32:]
             is_sound = checksum == self._checksum(path, signature, code)
-        except (OSError, RuntimeError):
+        except OSError:
             return None
         return self._storage.rebuild(context, pickle.loads(code)) if is_sound else None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError, RuntimeError):
+        with suppress(OSError):
             if self._storage.check_cachable(compiled):
                 self._storage.locator.ensure_cache_path()
                 code = dumps(self._storage.reduce(compiled))

@@ -1,6 +1,6 @@
 """The cache of machine code never changes or stops a result.
 
-Each test builds a small package around this one's ``_jit.py``, and runs it in fresh processes.
+Most tests build a small package around this one's ``_jit.py``, and run it in fresh processes.
 """
 
 import os
@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 
 import skhmm
+from skhmm._cache import KernelCache
+from skhmm.inference.sweep import sweep
 
 FILES = {
     "__init__.py": "",
@@ -23,16 +25,16 @@ from ._jit import subroutine
 from .constants import OFFSET
 
 @subroutine
-def shift(x):
-    return x + OFFSET
+def real(x):  # also an attribute's name, which must not pass for endless recursion
+    return x + OFFSET.real
 """,
     "caller.py": """
 from ._jit import kernel
-from .callee import shift
+from .callee import real
 
 @kernel
 def double(x):
-    return 2 * shift(x)
+    return 2 * real(x)
 """,
 }
 
@@ -80,6 +82,14 @@ def test_only_a_change_to_compiled_source_compiles_again(package):
     package.edit("constants.py", "1", "2")
     assert package.run() == "[16] 1 compiled"
     assert len(list(package.cache.rglob("*.nbc"))) == 1
+
+
+def test_the_largest_kernel_is_saved_and_found_again():
+    skhmm.MultinomialHMMEstimator.from_parameters(
+        startprob=[1], transmat=[[1]], emissionprob=[[1]]
+    ).score([[0]])
+    signature = sweep.signatures[0]
+    assert KernelCache(sweep.py_func).load_overload(signature, sweep.targetctx) is not None
 
 
 def test_a_process_that_outlives_an_upgrade_leaves_no_old_code(package):
