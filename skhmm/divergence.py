@@ -4,13 +4,18 @@ import copy
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from ._checks import ParameterError, check_flag, check_integer, make_generator
 from ._typing import Array, Seed
 from .models.base import check_model
+from .models.markov_chain import MarkovChain
 from .models.symbolic import share_alphabet
 from .sequences.features import check_channel_names
 from .sequences.packed import as_batch
+
+_LONG_RUN = 2000  # steps
+_MOST_SYMBOLS = 200  # beyond this, a Markov chain's matrix costs more than the simulation
 
 
 class Divergence(NamedTuple):
@@ -26,7 +31,7 @@ def hmm_divergence(
     *,
     symmetric: bool = False,
     n_sequences: int = 100,
-    n_steps: int = 2000,
+    n_steps: int | None = None,
     random_state: Seed = None,
 ) -> Divergence:
     """Estimate the Kullback-Leibler rate from one model to another, by simulation.
@@ -42,9 +47,9 @@ def hmm_divergence(
         Whether to average the two directions.
     n_sequences : int, default=100
         How many sequences to draw; their spread gives the standard error.
-    n_steps : int, default=2000
-        The length of each. For left-right models, use the typical length of real sequences, as
-        a long one sits in the last state.
+    n_steps : int, default=None
+        The length of each, unless it ends sooner. None is 2,000 or, for a model that leaves its
+        first states for good, as a left-right one does, the length of one pass through it.
     random_state : int, RandomState or Generator, default=None
         The seed.
 
@@ -87,9 +92,35 @@ def hmm_divergence(
     return Divergence(float(rates.mean()), float(error))
 
 
+def _natural_length(model: Any) -> int:
+    """Return a length at which the states that a chain settles in don't drown out the others."""
+    if isinstance(model, MarkovChain) and (model.order != 1 or len(model.symbols_) > _MOST_SYMBOLS):
+        return _LONG_RUN
+    start, moves = np.asarray(model.startprob_), np.asarray(model.transmat_)
+    # Smoothing leaves a trace of every move. One too rare to be seen in a long run is no way out.
+    is_move = moves > 1 / _LONG_RUN
+    _, components = connected_components(is_move, connection="strong")
+    can_end = moves.sum(axis=1) < 1 - 1 / _LONG_RUN
+    is_exit = can_end | (is_move & (components[:, np.newaxis] != components)).any(axis=1)
+    is_transient = np.isin(components, components[is_exit])
+    if is_transient.all():
+        return _LONG_RUN  # the sequences end by themselves
+    among = moves[np.ix_(is_transient, is_transient)]
+    occupancy = np.linalg.solve(np.eye(len(among)) - among.T, start[is_transient])
+    leaving = 1 - moves.diagonal()
+    n_visits = occupancy @ leaving[is_transient]
+    if n_visits < 0.5:
+        return _LONG_RUN  # most sequences start where they stay
+    # An absorbing state has no duration of its own, so it gets that of the states before it.
+    rates = np.where(leaving > 1 / _LONG_RUN, leaving, n_visits / occupancy.sum())[~is_transient]
+    last_part = np.sum(1 / rates) / len(set(components[~is_transient]))
+    return min(round(occupancy.sum() + last_part), _LONG_RUN)
+
+
 def _one_way(
-    source: Any, other: Any, n_sequences: int, n_steps: int, rng: np.random.Generator
+    source: Any, other: Any, n_sequences: int, n_steps: int | None, rng: np.random.Generator
 ) -> tuple[float, float]:
+    n_steps = _natural_length(source) if n_steps is None else n_steps
     batch = as_batch(source.sample(n_sequences, n_steps, rng)[0])
     lengths = np.array(list(map(len, batch)))
     # A sequence that was cut off has not ended, so its end must not be scored.
