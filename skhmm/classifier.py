@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ._base import Saveable, all_or_nothing, forget_fit, public
+from ._channels import count_values, find_lacking, score_by_channel_groups
 from ._checks import (
     ParameterError,
     check_integer,
@@ -20,6 +22,7 @@ from ._checks import (
     check_running_options,
     make_generator,
 )
+from ._labels import log_odds, warn_if_marks_unlabelled
 from ._parallel import run_jobs, run_threads
 from ._typing import Array, Seed
 from .emissions.base import log_of
@@ -46,9 +49,9 @@ class HMMClassifier(Saveable, OptionalEstimatorMixin, ClassifierMixin, BaseEstim
     Parameters
     ----------
     estimator : skhmm model, default=None
-        The model to train for each class. None picks ``GaussianHMMEstimator()`` for fractional
-        or multi-channel data, and ``MultinomialHMMEstimator()`` otherwise. Give one to search
-        its parameters, as in ``estimator__n_states``.
+        The model to train for each class. None picks ``GaussianHMMEstimator()`` for
+        measurements, whole numbers included, and ``MultinomialHMMEstimator()`` for symbols and
+        their integer codes. Give one to search its parameters, as in ``estimator__n_states``.
     class_prior : {"uniform", "empirical"}, dict or array-like, default="uniform"
         The prior probability of each class, by label or in the order of ``classes_``.
         "uniform" decides by likelihood alone.
@@ -73,6 +76,10 @@ class HMMClassifier(Saveable, OptionalEstimatorMixin, ClassifierMixin, BaseEstim
         The priors in use.
     class_count_ : ndarray of shape (n_classes,)
         The weighted number of training sequences.
+    channel_count_ : ndarray of shape (n_classes, n_channels) or None
+        The weighted number of training values. None for one channel, and for ready models.
+    lacks_channel_ : ndarray of shape (n_classes, n_channels) or None
+        Where a class had too few values of a channel to be judged by it.
 
     Examples
     --------
@@ -85,6 +92,8 @@ class HMMClassifier(Saveable, OptionalEstimatorMixin, ClassifierMixin, BaseEstim
 
     estimators_: list[Any]
     class_count_: Array
+    channel_count_: Array | None = None
+    lacks_channel_: Array | None = None
 
     def __init__(
         self,
@@ -165,8 +174,8 @@ class HMMClassifier(Saveable, OptionalEstimatorMixin, ClassifierMixin, BaseEstim
         is_symbolic = model is not None and model._is_symbolic
         return read_input(self, X, "sequences", reset=reset, tuples_are_symbols=is_symbolic)
 
-    def _new_models(self, data: Sequences) -> list[Any]:
-        template = default_model(data) if self.estimator is None else clone(self.estimator)
+    def _new_models(self, estimator: Any) -> list[Any]:
+        template = clone(estimator)
         template._check_params()
         if self.n_templates > 1:
             template = with_templates(template, self.n_templates)
@@ -175,11 +184,11 @@ class HMMClassifier(Saveable, OptionalEstimatorMixin, ClassifierMixin, BaseEstim
             template.random_state = int(make_generator(self.random_state).integers(2**31))
         return [clone(template) for _ in self.classes_]
 
-    def _continued_models(self, data: Sequences) -> list[Any]:
+    def _continued_models(self) -> list[Any]:
         """Copy the fitted models, with the parameters that ``estimator`` has by now."""
         if self.estimator is None:
             return list(map(copy.copy, self.estimators_))
-        models = self._new_models(data)
+        models = self._new_models(self.estimator)
         for model, old in zip(models, self.estimators_, strict=True):
             if type(model) is not type(old):
                 raise ValueError("estimator is of another kind than in the last fit. Fit afresh.")
@@ -219,7 +228,14 @@ class HMMClassifier(Saveable, OptionalEstimatorMixin, ClassifierMixin, BaseEstim
         self.class_count_ = self.class_count_ + counts if partly else counts
         self.class_prior_ = self._priors()
 
-        models = self._continued_models(data) if continuing else self._new_models(data)
+        if continuing:
+            models = self._continued_models()
+        else:
+            fix = "drop those sequences"
+            warn_if_marks_unlabelled(self.classes_, data, targets, fix, stacklevel=5)
+            models = self._new_models(self.estimator or default_model(data, targets))
+            if data.n_channels > 1:
+                self.channel_count_ = np.zeros((len(models), data.n_channels))
         survey = models[0]._survey(data, weights)
         for model in models:
             model._adopt([survey], continuing)
@@ -231,6 +247,13 @@ class HMMClassifier(Saveable, OptionalEstimatorMixin, ClassifierMixin, BaseEstim
             corpus = LocalCorpus(encoded, weights, numbers)
             mine = corpus.take(np.flatnonzero(targets == c)) if counts[c] else None
             jobs.append((label, model, mine, partly))
+        if self.channel_count_ is not None:
+            self.channel_count_ = self.channel_count_ + [
+                count_values(mine.data, mine.weights) if mine else np.zeros(data.n_channels)
+                for _, _, mine, _ in jobs
+            ]
+            n_states = getattr(models[0], "n_states", 1)
+            self.lacks_channel_ = find_lacking(self.channel_count_, n_states)
         self.estimators_ = run_jobs(
             _train_class, jobs, self.n_jobs, label="Classes", verbose=self.verbose
         )
@@ -299,22 +322,36 @@ class HMMClassifier(Saveable, OptionalEstimatorMixin, ClassifierMixin, BaseEstim
         Returns
         -------
         ndarray of shape (n_sequences, n_classes)
-            The priors play no part.
+            The priors play no part. Where a class lacked a channel in training, that
+            channel's part of its score comes from the classes that had it.
         """
         check_is_fitted(self)
         models = self.estimators_
         if not len(models) or np.shape(self.classes_) != (len(models),):
             raise ValueError("estimators_ must hold one model for each label in classes_.")
         data = self._read(X, models[0], reset=False)
+        encoded = _encode_for(models, data)
+        if self.lacks_channel_ is not None and self.lacks_channel_.any():
+            scorers = [partial(_score, model) for model in models]
+            return score_by_channel_groups(scorers, encoded[0], self.lacks_channel_)
+        jobs = list(zip(models, encoded, strict=True))
+        return np.column_stack(run_threads(lambda job: _score(*job), jobs, self.n_jobs))
 
-        def score(job: tuple[Any, Sequences]) -> Array:
-            model, encoded = job
-            if not model.__sklearn_is_fitted__():
-                return np.full(len(data), -np.inf)
-            return model._log_likelihoods(encoded)
+    def decision_function(self, X: Any) -> Array:
+        """Compute the log odds of each class, which rank sequences where probabilities reach 1.
 
-        jobs = list(zip(models, _encode_for(models, data), strict=True))
-        return np.column_stack(run_threads(score, jobs, self.n_jobs))
+        Parameters
+        ----------
+        X : batch of sequences
+            The data.
+
+        Returns
+        -------
+        ndarray of shape (n_sequences, n_classes), or (n_sequences,) for two classes
+            Each class against the rest, or ``classes_[1]`` against ``classes_[0]``. Infinite
+            log odds are given as 1e6, with their sign.
+        """
+        return log_odds(self.predict_log_proba(X))
 
     def predict_log_proba(self, X: Any) -> Array:
         """Compute the log probability of each class, by Bayes' rule.
@@ -374,6 +411,12 @@ def _encode_for(models: list[Any], data: Sequences) -> list[Sequences]:
     """Encode once for all, except for models that were built apart and read the data otherwise."""
     shared = models[0]._encode(data)
     return [shared if m._encodes_like(models[0]) else m._encode(data, warn=False) for m in models]
+
+
+def _score(model: Any, encoded: Sequences) -> Array:
+    if not model.__sklearn_is_fitted__():
+        return np.full(len(encoded), -np.inf)
+    return model._log_likelihoods(encoded)
 
 
 def _train_class(job: tuple[Any, Any, LocalCorpus | None, bool]) -> Any:

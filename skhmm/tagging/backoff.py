@@ -92,12 +92,14 @@ def _rows_of(keys: Array, distinct: Array) -> Array:
 def learn_backoff(words: list, counts: Array) -> Arrays:
     """Tabulate the clues, given each word's ``(words, tags)`` labelled counts."""
     totals = counts.sum(axis=1)
-    unit = totals[totals > 0].min() if totals.any() else 1.0  # a single occurrence's weight
+    # Over a quarter of a vocabulary occurs once, so this is one occurrence's usual weight.
+    seen = np.sort(totals[totals > 0])
+    unit = seen[(len(seen) - 1) // 4] if len(seen) else 1.0
     rare = np.flatnonzero((totals > 0) & (totals <= RARE_COUNT * unit))
-    votes = counts[rare] / totals[rare, np.newaxis]
+    votes = counts[rare] / np.maximum(totals[rare, np.newaxis], unit)
     overall = counts.sum(axis=0) / max(totals.sum(), unit)
     clues, cases = _clues(words)
-    backoff = {"prior": (votes.sum(axis=0) + overall) / (len(rare) + 1), "counts": counts.copy()}
+    backoff = {"prior": (votes.sum(axis=0) + overall) / (votes.sum() + 1), "counts": counts.copy()}
     backoff["clues"], backoff["clue_votes"] = _pool(clues[rare], votes)
     backoff["cases"], backoff["case_counts"] = _pool(cases, counts)
     return backoff

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csc_array
 from sklearn.utils import _safe_indexing
 
 from .._typing import Array, Arrays
@@ -17,6 +18,7 @@ from .backoff import guess_tags
 
 LEAST_POSTERIOR = 1e-6
 """Trees give exact zeros, and one wrong zero must not make a whole sequence impossible."""
+_SIGNIFICANT = 3.0  # standard deviations
 
 
 class Ready(NamedTuple):
@@ -73,6 +75,29 @@ def classifier_posteriors(classifier: Any, classes: Array, X: Any, data: Sequenc
             take_steps(X, data, is_observed)
         )
     return posteriors
+
+
+def implied_priors(posteriors: Array, states: Array, weights: Array) -> Array:
+    """Estimate the priors that a classifier was trained under, from its training posteriors.
+
+    Posteriors average to their priors: ``prior[j] = sum_k prior[k] E[p(j | x) | label k]``. The
+    labels' frequencies are kept unless they clearly fail that equation. If so, it is solved.
+    """
+    is_used = (weights > 0) & ~np.isnan(posteriors[:, 0])
+    if not is_used.all():
+        posteriors, states, weights = posteriors[is_used], states[is_used], weights[is_used]
+    n_steps, n_labels = posteriors.shape
+    counts = np.bincount(states, weights, n_labels)
+    frequencies = counts / (counts.sum() or 1.0)
+    errors = posteriors.copy()
+    errors[np.arange(n_steps), states] -= 1
+    if ((weights @ errors) ** 2 <= _SIGNIFICANT**2 * (weights @ errors**2 + 1)).all():
+        return frequencies
+    by_label = csc_array((weights, states, np.arange(n_steps + 1)), (n_labels, n_steps))
+    # One more step, which says nothing, settles the labels that are never confused.
+    confusion = by_label @ posteriors + np.outer(frequencies, frequencies)
+    confusion = normalise_rows(confusion, np.tile(frequencies, (n_labels, 1)))
+    return np.linalg.solve(np.eye(n_labels) - confusion.T + 1, np.ones(n_labels)) * (counts > 0)
 
 
 def hybrid_scores(posteriors: Array, priors: Array, data: Sequences) -> tuple[Ready, Sequences]:

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from .._base import Saveable, all_or_nothing, forget_fit, public
@@ -19,7 +21,9 @@ from .._checks import (
     check_weights,
     make_generator,
 )
+from .._labels import log_odds, warn_if_marks_unlabelled
 from .._typing import Array, Seed
+from ..emissions.base import log_of
 from ..emissions.held import FREE
 from ..inference import queries
 from ..inference.runner import Runner
@@ -35,7 +39,7 @@ from ..sequences.reading import Reading, is_sequence, is_two_dimensional, read_s
 from ..training.corpus import make_runner
 from .fitting import Fit, Labelled
 from .labels import encode_labels, is_one_series, read_labels, seen_transitions
-from .scores import classifier_posteriors, hybrid_scores, observed_steps, take_steps
+from .scores import classifier_posteriors, hybrid_scores, implied_priors, observed_steps, take_steps
 
 _WORD_PRIOR = 1e-4  # the back-off smooths words; a flat prior over a vocabulary would drown it
 
@@ -54,8 +58,8 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
     estimator : skhmm HMM or scikit-learn classifier, default=None
         The emission model. An HMM's ``n_states`` is set to the number of labels, and its priors
         do the smoothing. A classifier with ``predict_proba`` makes a hybrid model, whose
-        emission scores are its posteriors divided by the labels' frequencies. None picks
-        Gaussian for fractional or multi-channel data and Multinomial otherwise, with
+        emission scores are its posteriors divided by ``class_prior_``. None picks Gaussian for
+        measurements and Multinomial for symbols and their integer codes, with
         ``model_end=True`` unless X is one series.
     method : {"viterbi", "posterior"}, default="viterbi"
         Whether to predict the best whole path, or the best label at each step.
@@ -79,7 +83,8 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
     hmm_ : HMM
         The same as ``estimator_``, but in a hybrid model the HMM that holds the transitions.
     class_prior_ : ndarray of shape (n_classes,)
-        The labels' frequencies.
+        The labels' frequencies; in a hybrid model, the priors that the classifier's posteriors
+        imply, which differ if it was trained with class weights or given priors.
     ignores_unlabelled_ : bool
         Whether the unlabelled steps were found to do harm, and so were left out.
 
@@ -91,6 +96,8 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
     >>> HMMTagger().fit(X, y).predict([["the", "bird", "sings"]])[0].tolist()
     ['DET', 'NOUN', 'VERB']
     """
+
+    _is_series = False  # until it is fitted on one
 
     def __init__(
         self,
@@ -114,6 +121,10 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         tags.input_tags.three_d_array = True
         tags.target_tags.required = True
+        if self._is_series:
+            # Scorers ask this of the fitted tagger. Splitters ask it of the unfitted one, and
+            # would stratify a classifier's rows, which cuts a series up and fails on a batch.
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         return tags
 
     def _check_params(self) -> None:
@@ -157,7 +168,8 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         y : a sequence of labels for each sequence, or array-like of shape (steps,)
             One label a step. None marks an unlabelled step, or a whole unlabelled sequence.
         sample_weight : array-like of shape (n_samples,), default=None
-            How many times each sequence counts.
+            How many times each sequence counts. If most weights are below 1, the HMM takes
+            them as relative to their median.
 
         Returns
         -------
@@ -175,11 +187,17 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         states = encode_labels(labels, self.classes_)[steps]
         step_weights = np.repeat(weights, kept.lengths) * (states != FREE)
         counts = np.bincount(states.clip(0), step_weights, len(self.classes_))
-        self.class_prior_ = counts / counts.sum()
+        self.class_prior_ = frequencies = counts / counts.sum()
+        self._is_series = data.form == "series"
+        warn_if_marks_unlabelled(self.classes_, kept, states, "use None in its place", stacklevel=4)
+        # Smoothing is in counts, and would swamp weights that were scaled to sum to 1.
+        unit = 1.0 if sample_weight is None else min(float(np.median(weights)), 1.0)
+        weights = weights / unit
 
         if self.estimator is None or isinstance(self.estimator, BaseHMM):
             labelled = Labelled(kept, states, weights, numbers)
-            template = self._set_up(self._seeded(self.estimator or _default_hmm(kept)), labelled)
+            hmm = self._seeded(self.estimator or _default_hmm(kept, states))
+            template = self._set_up(hmm, labelled)
             self.ignores_unlabelled_ = labelled.unlabelled_steps_harm(template, self.backoff)
             self.hmm_, self.backoff_ = labelled.fit(template, not self.ignores_unlabelled_)
             self.estimator_ = self.hmm_
@@ -188,23 +206,24 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
             all_weights, all_states = np.zeros(len(data.values)), np.zeros(len(data.values), int)
             all_weights[steps], all_states[steps] = step_weights, states
             self._fit_classifier(X, data, all_states, all_weights, sample_weight is not None)
-            # The classifier's guesses stand in for the observations while the chain is learned.
             posteriors = classifier_posteriors(self.estimator_, self.classes_, X, data)[steps]
+            self.class_prior_ = implied_priors(posteriors, states, step_weights / unit)
+            # The classifier's guesses stand in for the observations while the chain is learned.
             guesses = np.where(np.isnan(posteriors[:, 0]), np.nan, posteriors.argmax(axis=1))
             labelled = Labelled(kept.with_values(guesses[:, np.newaxis]), states, weights, numbers)
             template = MultinomialHMMEstimator(model_end=kept.form != "series")
             self.hmm_, _ = labelled.fit_hmm(self._set_up(template, labelled))
             self.ignores_unlabelled_, self.backoff_ = False, None
-        if data.form == "series":
-            self._adapt_to_series(X)
+        if self._is_series:
+            self._adapt_to_series(X, frequencies)
         warn_unless_converged([self.hmm_])
         return self
 
-    def _adapt_to_series(self, X: Any) -> None:
+    def _adapt_to_series(self, X: Any, frequencies: Array) -> None:
         hmm = self.hmm_
         if hmm.transition_prior and "startprob" not in hmm.fixed:
             # One start says nothing of where the next series will begin.
-            possible = self.class_prior_ * (hmm.startprob_ > 0)
+            possible = frequencies * (hmm.startprob_ > 0)
             hmm.startprob_ = possible / possible.sum()
         if is_two_dimensional(X) and self._has_symbol_hmm():
             self._rows = "symbols"  # which reads a column alike, and takes lists of symbols too
@@ -226,8 +245,13 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         is_used = (weights > 0) & observed_steps(data)
         options = {}
         if is_weighted:
-            if not has_fit_parameter(self.estimator_, "sample_weight"):
-                raise ValueError(f"{type(self.estimator_).__name__} doesn't take sample_weight.")
+            is_routed = get_config()["enable_metadata_routing"]
+            if not (is_routed or has_fit_parameter(self.estimator_, "sample_weight")):
+                raise ValueError(
+                    f"{type(self.estimator_).__name__} doesn't take sample_weight. For a Pipeline "
+                    "or a search, call sklearn.set_config(enable_metadata_routing=True), and "
+                    "set_fit_request(sample_weight=True) on the estimators inside it."
+                )
             options["sample_weight"] = weights[is_used]
         self.estimator_.fit(take_steps(X, data, is_used), self.classes_[states[is_used]], **options)
 
@@ -316,6 +340,24 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         posteriors, data = self._ask(queries.smoothed, X)
         return data.shape_like_input(posteriors)
 
+    def decision_function(self, X: Any) -> Array:
+        """Compute the log odds of each label at each step, given the whole sequence.
+
+        Parameters
+        ----------
+        X : batch of sequences, or one series as a table
+            The data.
+
+        Returns
+        -------
+        ndarray
+            Each label against the rest, shaped as ``predict_proba`` returns. For two labels,
+            ``classes_[1]`` against ``classes_[0]``, shaped as ``predict`` returns. Infinite log
+            odds are given as 1e6, with their sign.
+        """
+        posteriors, data = self._ask(queries.smoothed, X)
+        return data.shape_like_input(log_odds(log_of(posteriors)))
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Compute the share of labelled steps that are tagged right.
 
@@ -362,6 +404,6 @@ def _find_labels(labels: Sequences) -> set:
     return found
 
 
-def _default_hmm(data: Sequences) -> BaseHMM:
-    hmm = default_model(data).set_params(model_end=data.form != "series")
+def _default_hmm(data: Sequences, states: Array) -> BaseHMM:
+    hmm = default_model(data, states).set_params(model_end=data.form != "series")
     return hmm.set_params(emission_prior=_WORD_PRIOR) if hmm._is_symbolic else hmm
