@@ -17,7 +17,7 @@ from .selection import (
     kl_divergence,
     kl_permutation_test,
 )
-from .sequences.utilities import find_segments, split_sequences
+from .sequences.utilities import find_segments, group_sequences, split_sequences, unpad
 from .tagging.tagger import HMMTagger
 
 __version__ = "0.1.0"
@@ -41,8 +41,10 @@ __all__ = [
     "VectorQuantizer",
     "differential_entropy",
     "find_segments",
+    "group_sequences",
     "hmm_divergence",
     "kl_divergence",
     "kl_permutation_test",
     "split_sequences",
+    "unpad",
 ]

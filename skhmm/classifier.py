@@ -172,7 +172,9 @@ class HMMClassifier(Saveable, OptionalEstimatorMixin, ClassifierMixin, BaseEstim
 
     def _read(self, X: Any, model: Any, reset: bool) -> Sequences:
         is_symbolic = model is not None and model._is_symbolic
-        return read_input(self, X, "sequences", reset=reset, tuples_are_symbols=is_symbolic)
+        return read_input(
+            self, X, "sequences", reset=reset, tuples_are_symbols=is_symbolic, check=True
+        )
 
     def _new_models(self, estimator: Any) -> list[Any]:
         template = clone(estimator)

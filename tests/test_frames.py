@@ -14,7 +14,13 @@ from Bio.SeqRecord import SeqRecord
 from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator
 
-from skhmm import GaussianHMMEstimator, HMMClassifier, MultinomialHMMEstimator, split_sequences
+from skhmm import (
+    GaussianHMMEstimator,
+    HMMClassifier,
+    MultinomialHMMEstimator,
+    group_sequences,
+    split_sequences,
+)
 from skhmm.sequences.features import read_input
 from skhmm.sequences.numbers import find_missing, to_numbers
 from skhmm.sequences.reading import read_sequences
@@ -196,3 +202,52 @@ def test_biopython_sequences_are_strings(wrap):
     assert_array_equal(classifier.predict_proba(X), classifier.predict_proba(texts))
     with pytest.raises(ValueError, match=r"pass \[X\]"):
         model.score(X[0])
+    assert_array_equal(model.stream().update(X[0]), model.stream().update(texts[0]))
+
+
+LONG = pd.DataFrame(
+    {
+        "site": list("babbab"),
+        "take": [1, 1, 1, 2, 1, 1],
+        "day": pd.to_datetime([5, 9, 2, 0, 3, 2], unit="D"),
+        "x": np.arange(6.0),
+        "word": ["no", "yes", "no", "no", "yes", "no"],
+    }
+)
+
+
+def test_group_sequences(convert):
+    def steps(batch):
+        return [np.asarray(frame["x"]).tolist() for frame in batch]
+
+    table = convert(LONG)
+    batch, y = group_sequences(table, ["site", "take"], time="day", label="word")
+    assert steps(batch) == [[2, 5, 0], [4, 1], [3]] and y.tolist() == ["no", "yes", "no"]
+    assert all(type(frame) is type(table) and frame.shape[1] == 1 for frame in batch)
+    batch = group_sequences(table, "site", columns=["take", "x"])
+    assert steps(batch) == [[0, 2, 3, 5], [1, 4]]
+    assert read_sequences(batch, "steps").channel_names == ("take", "x")
+
+
+def test_group_sequences_follows_declared_order_and_ignores_the_index():
+    seasons = pd.Categorical(["autumn", "spring", "summer"], ["spring", "summer", "autumn"], True)
+    table = pd.DataFrame({5: 0, 0: seasons, 1: [3, 1, 2]}, index=[7, 7, 0])
+    assert group_sequences(table, 5, time=0)[0][1].tolist() == [1, 2, 3]
+    table[0] = ["2021-01-01", "2020-02-01", "2020-10-01"]
+    assert group_sequences(table, 5, time=0)[0][1].tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "cause"),
+    [
+        ({}, {"label": "take"}, "'take' varies within the group {'site': 'b'}"),
+        ({}, {"time": "hour"}, "time names 'hour'"),
+        ({"site": ["a", None] * 3}, {}, "'site' has no value in row 1"),
+        ({"day": LONG["day"].shift()}, {"time": "day"}, "'day' has no value in row 0"),
+        ({"day": ["9/1/20", "10/1/20"] * 3}, {"time": "day"}, "alphabetical"),
+        ({}, {"columns": []}, "at least one other"),
+    ],
+)
+def test_group_sequences_refusals(convert, change, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        group_sequences(convert(LONG.assign(**change)), "site", **options)

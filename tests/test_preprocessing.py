@@ -4,10 +4,13 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
+from sklearn import config_context
+from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectKBest
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler, TargetEncoder
 
-from skhmm import PerStep, VectorQuantizer
+from skhmm import GaussianHMMEstimator, PerStep, VectorQuantizer
 
 BLOCK = np.random.default_rng(0).normal(size=(6, 20, 3))
 RAGGED = [x[: 4 * i] for i, x in enumerate(BLOCK)]
@@ -27,6 +30,54 @@ def test_per_step_spreads_labels_over_steps():
     X = [x + label * np.array([0, 9, 0]) for x, label in zip(RAGGED, labels, strict=True)]
     for y in (labels, [[label] * len(x) for x, label in zip(X, labels, strict=True)]):
         assert PerStep(SelectKBest(k=1)).fit(X, y).get_feature_names_out().tolist() == ["x1"]
+
+
+@pytest.mark.parametrize("form", ["series", "list", "array"])
+def test_per_step_does_not_leak_labels_through_a_target_encoder(form):
+    rng = np.random.default_rng(0)
+    ids, labels = rng.integers(1000, size=(100, 20, 1)), rng.integers(2, size=(100, 20))
+    X, y = {
+        "series": (ids.reshape(-1, 1), labels.ravel()),
+        "list": (list(ids), list(labels)),
+        "array": (ids, labels),
+    }[form]
+    encoder = PerStep(ColumnTransformer([("id", TargetEncoder(), [0])]))
+    crossed, leaky = (
+        np.corrcoef(np.concatenate(encoded).ravel(), labels.ravel())[0, 1]
+        for encoded in (encoder.fit_transform(X, y), encoder.transform(X))
+    )
+    assert abs(crossed) < 0.1 and leaky > 0.5
+
+
+def test_per_step_weights_are_repeat_counts():
+    weights = [1, 2, 0, 3, 1, 1]
+    repeated = np.concatenate([x for x, w in zip(RAGGED, weights, strict=True) for _ in range(w)])
+    fitted = [PerStep(StandardScaler()) for _ in range(2)]
+    fitted[0].fit(RAGGED, sample_weight=weights)
+    fitted[1].fit_transform(RAGGED, sample_weight=weights)
+    with config_context(enable_metadata_routing=True):
+        model = GaussianHMMEstimator(1).set_fit_request(sample_weight=False)
+        scaler = StandardScaler().set_fit_request(sample_weight=True)
+        fitted.append(make_pipeline(PerStep(scaler), model).fit(RAGGED, sample_weight=weights)[0])
+        scaler = StandardScaler()
+        model.set_fit_request(sample_weight=True)
+        unweighted = make_pipeline(PerStep(scaler), model).fit(RAGGED, sample_weight=weights)[0]
+    for each in fitted:
+        assert_allclose(each.transformer_.mean_, repeated.mean(axis=0))
+    assert_allclose(unweighted.transformer_.mean_, np.concatenate(RAGGED).mean(axis=0))
+
+
+def test_a_failed_fit_transform_changes_nothing():
+    scaler = PerStep(StandardScaler()).fit(RAGGED)
+    before = scaler.transform(BLOCK)
+    with pytest.raises(ValueError, match="could not convert"):
+        scaler.fit_transform(["ab"])
+    assert_array_equal(scaler.transform(BLOCK), before)
+
+
+def test_per_step_takes_frames_that_differ_in_dtype():
+    frames = [pl.DataFrame({"a": [0, 0]}), pl.DataFrame({"a": [1.5, 1.5]})]
+    assert PerStep(StandardScaler()).fit_transform(frames)[1].tolist() == [[1], [1]]
 
 
 @pytest.mark.parametrize("library", [pd, pl])

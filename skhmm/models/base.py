@@ -15,13 +15,7 @@ from .._checks import ParameterError, check_integer, check_size, check_weights, 
 from .._typing import Array, Seed
 from ..sequences.features import read_input
 from ..sequences.mapped import blocks
-from ..sequences.mistakes import (
-    check_has_order,
-    check_ignored_labels,
-    check_strings,
-    warn_if_column_of_letters,
-    warn_if_transposed,
-)
+from ..sequences.mistakes import check_ignored_labels, check_strings
 from ..sequences.packed import Sequences, as_batch
 from ..sequences.reading import Reading, read_sequences
 from ..training.cluster import ClusterCorpus, Partitions, is_bag
@@ -99,12 +93,21 @@ class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
                 "%(name)s.from_parameters(...).",
             )
 
-    def _read(self, X: Any, reset: bool = False) -> Sequences:
-        data = read_input(self, X, self._rows, reset=reset, tuples_are_symbols=self._is_symbolic)
+    def _read(
+        self, X: Any, reset: bool = False, training: bool = False, y: Any = None
+    ) -> Sequences:
+        data = read_input(
+            self,
+            X,
+            self._rows,
+            reset=reset,
+            tuples_are_symbols=self._is_symbolic,
+            check=True,
+            unsupervised=training,
+            y=y,
+        )
         if data.form == "series":
             self._check_series(reset)
-        elif data.is_text and getattr(self, "n_features_in_", 0) == 1 and not reset:
-            warn_if_column_of_letters(data)
         return data
 
     @property
@@ -137,12 +140,7 @@ class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
             if y is not None or sample_weight is not None:
                 raise ValueError("A Dask bag can't be paired with y or sample_weight. Omit them.")
             return self._prepare_bag(X, continuing)
-        data = self._read(X, reset=not continuing)
-        check_ignored_labels(y, data)
-        if self._is_symbolic:
-            check_strings(X, data)
-        warn_if_transposed(X, data)
-        check_has_order(data)
+        data = self._read(X, reset=not continuing, training=True, y=y)
         data, weights, numbers = drop_weightless(data, sample_weight)
         self._adopt([self._survey(data, weights)], continuing)
         return LocalCorpus(self._encode(data), weights, numbers)

@@ -8,9 +8,7 @@ import numpy as np
 from .._base import Saveable, public
 from .._typing import Array
 from ..inference import queries
-from ..sequences.numbers import is_missing
-from ..sequences.packed import as_batch
-from ..sequences.reading import is_sequence
+from ..sequences.streamed import read_steps
 from .results import NumericForecast, SymbolForecast
 
 
@@ -56,42 +54,30 @@ class HMMStream(Saveable):
         # Kept as logs, since later evidence may need a state whose share has underflowed.
         self._log_filtered = np.zeros(len(model.startprob_))
 
-    def _as_steps(self, steps: Any) -> Any:
-        """Wrap a single observation in a list."""
-        model = self.model
-        if model._is_symbolic:
-            is_known = isinstance(steps, str | tuple) and steps in model._alphabet().tolist()
-            if isinstance(steps, str):
-                return [steps] if is_known or model._has_words() else steps
-            return [steps] if is_known or not is_sequence(steps) else steps
-        n_channels = model.n_features_in_
-        if not is_sequence(steps):
-            return [[None] * n_channels if is_missing(steps) else steps]
-        items = np.asarray(steps, dtype=object)
-        is_one_row = n_channels > 1 and items.ndim == 1 and not any(map(is_sequence, items))
-        if is_one_row and hasattr(steps, "to_frame") and hasattr(steps, "index"):
-            return steps.to_frame().T  # a row of a pandas DataFrame, whose names can be checked
-        return [items] if is_one_row and len(items) else steps
-
     def update(self, steps: Any) -> Array:
         """Take in new observations.
 
         Parameters
         ----------
         steps : one observation, or a sequence of them
-            A symbol, a number or a row of channels is one observation. None and NaN are
-            missing ones. If the steps are refused, the stream is left as it was.
+            A symbol, a number or a row of channels is one observation. A row may be a list,
+            tuple, array, dict, namedtuple or pandas row. None and NaN are missing
+            observations. If the steps are refused, the stream is left as it was.
 
         Returns
         -------
         ndarray of shape (n_new_steps, n_states)
             The probability of each state after each new step.
         """
-        data = self.model._read(as_batch([self._as_steps(steps)]))
-        data = self.model._encode(data, warn=len(data.values) > 1)
-        runner = self.model._runner(
-            data, going_on=True, open_ended=True, continued=self.n_steps_ > 0
+        model = self.model
+        data = read_steps(
+            steps,
+            n_channels=1 if model._is_symbolic else model.n_features_in_,
+            names=getattr(model, "feature_names_in_", None),
+            symbols=model._alphabet() if model._is_symbolic else None,
         )
+        data = model._encode(model._read(data), warn=len(data.values) > 1)
+        runner = model._runner(data, going_on=True, open_ended=True, continued=self.n_steps_ > 0)
         totals, filtered, last = queries.filtered(
             runner, self._log_filtered if self.n_steps_ else None
         )

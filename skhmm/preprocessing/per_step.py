@@ -4,13 +4,15 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Saveable, all_or_nothing, forget_fit, public
-from .._checks import ParameterError
+from .._checks import ParameterError, check_weights
 from .._typing import Array
 from ..sequences.features import read_input
 from ..sequences.packed import Sequences
@@ -60,7 +62,7 @@ class PerStep(Saveable, BatchOutputMixin, BaseEstimator):
         return tags
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, **fit_params: Any) -> Self:
         """Fit the transformer on the pooled steps.
 
         Parameters
@@ -69,20 +71,66 @@ class PerStep(Saveable, BatchOutputMixin, BaseEstimator):
             The training data.
         y : array-like, default=None
             One label a sequence, which each of its steps takes, or one label a step.
+        **fit_params : dict
+            Passed to the transformer. For a batch, ``sample_weight`` and ``groups`` have one
+            entry a sequence, which each of its steps takes. With metadata routing on, the
+            transformer gets only those that it requests.
 
         Returns
         -------
         self
             The fitted transformer.
         """
+        data, y, fit_params = self._start_fit("fit", X, y, fit_params)
+        self.transformer_.fit(step_table(X, data), y, **fit_params)
+        return self
+
+    @all_or_nothing
+    def _fit_transform(self, X: Any, y: Any, **fit_params: Any) -> Any:
+        # A transformer's own fit_transform may differ: TargetEncoder's hides each row's label.
+        if not hasattr(self.transformer, "fit_transform"):
+            return super()._fit_transform(X, y, **fit_params)
+        data, y, fit_params = self._start_fit("fit_transform", X, y, fit_params)
+        steps = self.transformer_.fit_transform(step_table(X, data), y, **fit_params)
+        return self._arrange(X, data, steps if data.form == "series" else _dense(steps))
+
+    def _start_fit(
+        self, method: str, X: Any, y: Any, params: dict[str, Any]
+    ) -> tuple[Sequences, Any, dict[str, Any]]:
+        """Clone the transformer, and return X as read, with the labels and parameters for it."""
         if isinstance(self.transformer, type) or not hasattr(self.transformer, "transform"):
             raise ParameterError(
                 f"transformer must be one such as StandardScaler(); got {self.transformer!r}."
             )
         forget_fit(self)
         data = read_input(self, X, "steps", reset=True)
-        self.transformer_ = clone(self.transformer).fit(step_table(X, data), _step_labels(y, data))
-        return self
+        self.transformer_ = clone(self.transformer)
+        if get_config()["enable_metadata_routing"]:
+            # Weights that a Pipeline sends for its model are no concern of a scaler's.
+            requested = self.get_metadata_routing().consumes(method, params)
+            params = {name: params[name] for name in requested}
+            params = process_routing(self, method, **params).transformer[method]
+        params = dict(params)
+        for name, given in params.items() if data.form != "series" else ():
+            # An inner Pipeline takes them as step__sample_weight.
+            if name.endswith("sample_weight") and given is not None:
+                params[name] = np.repeat(check_weights(given, len(data)), data.lengths)
+            elif name == "groups" and given is not None:
+                params[name] = _step_labels(given, data)
+        return data, _step_labels(y, data), params
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Say that the parameters of ``fit`` and ``fit_transform`` go to the transformer.
+
+        Returns
+        -------
+        MetadataRouter
+            The routing.
+        """
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        mapping.add(caller="fit_transform", callee="fit_transform")
+        router = MetadataRouter(owner=type(self).__name__)
+        return router.add(transformer=self.transformer, method_mapping=mapping)
 
     def _transform_steps(self, X: Any, data: Sequences) -> Any:
         return _apply(self.transformer_.transform, X, data)
@@ -127,7 +175,10 @@ def _apply(method: Any, X: Any, data: Sequences) -> Any:
         return method(step_table(X, data))
     if not len(data.values):
         return np.asarray(data.values)
-    steps = method(step_table(X, data))
+    return _dense(method(step_table(X, data)))
+
+
+def _dense(steps: Any) -> Array:
     return steps.toarray() if issparse(steps) else np.asarray(steps)
 
 

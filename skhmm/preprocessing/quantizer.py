@@ -80,7 +80,7 @@ class VectorQuantizer(Saveable, BatchOutputMixin, BaseEstimator):
         n_symbols = check_integer("n_symbols", self.n_symbols, high=_MOST_SYMBOLS)
         rng = make_generator(self.random_state)
         forget_fit(self)
-        values = to_numbers(read_input(self, X, "steps", reset=True)).values
+        values = to_numbers(read_input(self, X, "steps", reset=True, check=True)).values
         most = max(_CLUSTERED_STEPS, 10 * n_symbols)
         chosen = rng.choice(len(values), min(len(values), most), replace=False, shuffle=False)
         steps = _complete(values[np.sort(chosen)])

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from .frames import are_alike, column_names, is_frame, keep_columns
+from .mistakes import check_input, check_unsupervised, explain_channel_count
 from .packed import Sequences
 from .reading import Reading, is_two_dimensional, read_sequences
 
@@ -19,6 +20,9 @@ def read_input(
     reset: bool,
     tuples_are_symbols: bool = False,
     columns: Sequence[str | int] | None = None,
+    check: bool = False,
+    unsupervised: bool = False,
+    y: Any = None,
 ) -> Sequences:
     """Pack X, then record its columns on the estimator (``reset``) or check them.
 
@@ -28,7 +32,27 @@ def read_input(
     ``columns`` lists the channels that the estimator uses, by name or by position in the X of
     ``fit``. The result holds those alone, in that order. After ``fit``, X needs no others if it
     names its columns.
+
+    ``check`` looks for the usual mistakes in X; every model of sequences asks for it.
+    ``unsupervised`` says that X is to train a model which ignores ``y``, and adds the checks
+    for that.
     """
+    data = _read_columns(estimator, X, rows, reset, tuples_are_symbols, columns)
+    if unsupervised:
+        check_unsupervised(X, y, data, rows)
+    if check:
+        check_input(X, data, rows, reset=reset, has_chosen=columns is not None)
+    return data
+
+
+def _read_columns(
+    estimator: Any,
+    X: Any,
+    rows: Reading,
+    reset: bool,
+    tuples_are_symbols: bool,
+    columns: Sequence[str | int] | None,
+) -> Sequences:
     names_attribute = "feature_names_in_" if rows == "steps" else "channel_names_in_"
     names = None if reset else getattr(estimator, names_attribute, None)
     wanted = None if reset or columns is None else _as_names(columns, names)
@@ -95,6 +119,7 @@ def check_channel_count(data: Sequences, expected: int, owner: str) -> None:
         raise ValueError(
             f"X has {data.n_channels} features, but {owner} is expecting {expected} features as "
             f"input: give each sequence as an array of shape (steps, {expected} channels)."
+            + explain_channel_count(data, expected)
         )
 
 
@@ -109,7 +134,7 @@ def _check_table(estimator: Any, X: Any, rows: Reading) -> None:
             raise
         raise ValueError(
             f"{error} If each row is a sequence, and these have another length, pass "
-            "list(np.asarray(X))."
+            "list(np.asarray(X)). If X is itself one sequence, pass [X]."
         ) from None
 
 

@@ -11,15 +11,23 @@ from .._typing import Array
 from .columns import LARGEST_EXACT_INTEGER, join_columns
 from .packed import Sequences, as_batch
 
-_BUILT_IN = (np.ndarray, list, tuple, str)  # ruled out first, as narwhals tries each library
+_POLARS_NUMBERS = {"Float64", "Float32", "Int64", "Int32"}
 
 
 def is_frame(X: Any) -> bool:
-    return not isinstance(X, _BUILT_IN) and dependencies.is_into_dataframe(X)
+    return not isinstance(X, np.ndarray) and (
+        dependencies.is_pandas_dataframe(X)
+        or dependencies.is_polars_dataframe(X)
+        or dependencies.is_pyarrow_table(X)
+    )
 
 
 def is_series(X: Any) -> bool:
-    return not isinstance(X, _BUILT_IN) and dependencies.is_into_series(X)
+    return not isinstance(X, np.ndarray) and (
+        dependencies.is_pandas_series(X)
+        or dependencies.is_polars_series(X)
+        or dependencies.is_pyarrow_chunked_array(X)
+    )
 
 
 def column_labels(frame: Any) -> tuple:
@@ -40,7 +48,7 @@ def column_names(X: Any) -> tuple[str, ...] | None:
 
 def _wrap_series(X: Any) -> nw.Series | None:
     """Wrap a Series or a pandas index, and return None for anything else."""
-    X = X.to_series() if dependencies.is_pandas_like_index(X) else X
+    X = X.to_series() if dependencies.is_pandas_index(X) else X
     return nw.from_native(X, series_only=True) if is_series(X) else None
 
 
@@ -59,20 +67,28 @@ def read_times(times: Any) -> tuple[Array, str | None]:
 
 def index_of(X: Any) -> Any:
     """Return the index of a pandas frame or Series, and None for anything else."""
-    is_indexed = dependencies.is_pandas_like_dataframe(X) or dependencies.is_pandas_like_series(X)
+    is_indexed = dependencies.is_pandas_dataframe(X) or dependencies.is_pandas_series(X)
     return X.index if is_indexed else None
 
 
 def read_series(series: Any) -> Array:
     """Return a 1-D array, whose items are arrays if the Series holds lists or arrays."""
-    if _are_numpy_numbers([getattr(series, "dtype", None)]):
-        return series.to_numpy()
-    return _read_column(nw.from_native(series, series_only=True))
+    values = _read_plain_numbers(series, [getattr(series, "dtype", None)])
+    return _read_column(nw.from_native(series, series_only=True)) if values is None else values
 
 
-def _are_numpy_numbers(dtypes: Any) -> bool:
-    """Plain pandas data needs no narwhals, which would cost more than a small job does."""
-    return all(isinstance(dtype, np.dtype) and dtype.kind in "iufc" for dtype in dtypes)
+def _read_plain_numbers(native: Any, dtypes: list) -> Array | None:
+    """Read ordinary numbers at once, if that loses nothing.
+
+    Wrapping costs more than a small job does, and so does reading a wide table by column.
+    """
+    distinct = set(dtypes)
+    is_numpy = all(isinstance(dtype, np.dtype) and dtype.kind in "iufc" for dtype in distinct)
+    if not (is_numpy or set(map(repr, distinct)) <= _POLARS_NUMBERS):
+        return None
+    values = native.to_numpy()
+    is_exact = len(distinct) == 1 and (is_numpy or repr(dtypes[0]).startswith("Float"))
+    return values if is_exact or not _may_be_rounded(values) else None
 
 
 def _read_column(column: nw.Series) -> Array:
@@ -111,20 +127,14 @@ def read_frame(native: Any) -> Sequences:
 
 def _read_columns(native: Any) -> tuple[Array, tuple[int, ...]]:
     """Return a frame's values, and the positions of its categorical columns."""
-    if dependencies.is_pandas_dataframe(native):
-        distinct = set(native.dtypes.tolist())
-        if _are_numpy_numbers(distinct):
-            values = native.to_numpy()
-            if len(distinct) == 1 or not _may_be_rounded(values):
-                return values, ()
+    if (values := _read_plain_numbers(native, list(getattr(native, "dtypes", [None])))) is not None:
+        return values, ()
     frame = nw.from_native(native, eager_only=True)
     dtypes = frame.schema.dtypes()
     if not dtypes:
         return np.empty(frame.shape), ()
-    if all(dtype in (nw.Float64, nw.Float32, nw.Int64, nw.Int32) for dtype in set(dtypes)):
-        values = frame.to_numpy()  # a wide table is far quicker to read at once
-        if not (nw.Int64 in dtypes and _may_be_rounded(values)):
-            return values, ()
+    if set(dtypes) == {nw.Float64()}:
+        return frame.to_numpy(), ()
     categorical = tuple(i for i, dtype in enumerate(dtypes) if _is_categorical(dtype))
     return join_columns([_read_column(column) for column in frame.iter_columns()]), categorical
 
@@ -140,12 +150,11 @@ def stack_frames(frames: Sequence) -> Any:
     frames = [frame for frame in frames if len(frame)] or [frames[0]]
     if len(frames) == 1:
         return frames[0]
-    library = nw.get_native_namespace(frames[0])
     if dependencies.is_pyarrow_table(frames[0]):
-        return library.concat_tables(frames, promote_options="permissive")
+        return dependencies.get_pyarrow().concat_tables(frames, promote_options="permissive")
     if dependencies.is_polars_dataframe(frames[0]):
-        return library.concat(frames, how="vertical_relaxed")
-    stacked = library.concat(frames, ignore_index=True)
+        return dependencies.get_polars().concat(frames, how="vertical_relaxed")
+    stacked = dependencies.get_pandas().concat(frames, ignore_index=True)
     # Categoricals whose categories differ would become plain columns.
     categorical = [name for name, dtype in frames[0].dtypes.items() if dtype == "category"]
     return stacked.astype(dict.fromkeys(categorical, "category")) if categorical else stacked
@@ -161,3 +170,20 @@ def slice_rows(X: Any, bounds: Sequence[tuple[int, int]]) -> list[Any]:
     """Cut a frame, a Series, an array or a string by position."""
     rows = nw.from_native(X, allow_series=True, pass_through=True)
     return [nw.to_native(rows[start:stop], pass_through=True) for start, stop in bounds]
+
+
+def read_column(frame: Any, name: Any) -> Array:
+    return _read_column(nw.from_native(frame, eager_only=True).get_column(name))
+
+
+def take_table(frame: Any, rows: Array, names: Sequence) -> Any:
+    """Return some rows, by position, of some columns, by label."""
+    labels = column_labels(frame)
+    positions = [labels.index(name) for name in names]
+    return nw.from_native(frame, eager_only=True)[:, positions][rows].to_native()
+
+
+def ordered_categories(frame: Any, name: Any) -> list:
+    """Return a column's categories, in order, if it declares an order."""
+    column = nw.from_native(frame, eager_only=True).get_column(name)
+    return column.cat.get_categories().to_list() if nw.is_ordered_categorical(column) else []

@@ -23,3 +23,14 @@ def find_missing(values: Array) -> Array:
     if values.dtype == object:
         return np.fromiter(map(is_missing, values.flat), bool, values.size).reshape(values.shape)
     return np.isnan(values) if values.dtype.kind == "f" else np.zeros(values.shape, dtype=bool)
+
+
+def find_equal(values: Array, value: Any) -> Array:
+    """Return a mask of the values that equal one value. A missing one equals every other."""
+    if is_missing(value):
+        return find_missing(values)
+    if values.dtype != object:
+        return values == value
+    # Comparing with pandas' NA or with an array gives something other than a boolean.
+    found = (isinstance(same := item == value, bool | np.bool_) and same for item in values.flat)
+    return np.fromiter(found, bool, values.size).reshape(values.shape)

@@ -9,21 +9,29 @@ from .features import read_input
 from .packed import Sequences
 
 
-def _given_table(self: Any, X: Any, table: Any) -> Any:
-    return table
-
-
 class _TableOutput(TransformerMixin):
-    # scikit-learn wraps this method, and so puts the table in the set_output container.
-    transform: Any = _given_table
+    """Lends its ``transform``, which scikit-learn wraps to obey ``set_output``."""
+
+    def transform(self: Any, X: Any, table: Any) -> Any:
+        return table
 
 
-class _StepTransform:
-    """Not a ``TransformerMixin``, which would wrap batches too."""
+# Without the keyword, scikit-learn would put batches in set_output's container too.
+class BatchOutputMixin(TransformerMixin, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """List this first among the bases, and implement ``_transform_steps``."""
 
     def _transform_steps(self, X: Any, data: Sequences) -> Any:
         """Return one row for each step of ``data``, which is X as it was read."""
         raise NotImplementedError
+
+    def _fit_transform(self, X: Any, y: Any, **fit_params: Any) -> Any:
+        return self.fit(X, y, **fit_params).transform(X)
+
+    def _arrange(self, X: Any, data: Sequences, steps: Any) -> Any:
+        """Give transformed steps the form of X."""
+        if data.form == "series":
+            return _TableOutput.transform(self, X, steps)
+        return data.shape_like_input(steps)
 
     def transform(self, X: Any) -> Any:
         """Transform each row of a table, or each step of a batch of sequences.
@@ -41,10 +49,7 @@ class _StepTransform:
         """
         check_is_fitted(self)
         data = read_input(self, X, "steps", reset=False)
-        steps = self._transform_steps(X, data)
-        if data.form == "series":
-            return _TableOutput.transform(self, X, steps)
-        return data.shape_like_input(steps)
+        return self._arrange(X, data, self._transform_steps(X, data))
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
         """Fit to X, then transform it.
@@ -63,8 +68,4 @@ class _StepTransform:
         table or batch of sequences
             As ``transform`` returns.
         """
-        return self.fit(X, y, **fit_params).transform(X)  # type: ignore[attr-defined]
-
-
-class BatchOutputMixin(_StepTransform, _TableOutput):
-    """List this first among the bases, and implement ``_transform_steps``."""
+        return self._fit_transform(X, y, **fit_params)

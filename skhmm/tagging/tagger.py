@@ -179,7 +179,9 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         self._check_params()
         forget_fit(self)
         self._rows = self._choose_reading(X, y)
-        data = read_input(self, X, self._rows, reset=True, tuples_are_symbols=self._takes_symbols())
+        data = read_input(
+            self, X, self._rows, reset=True, tuples_are_symbols=self._takes_symbols(), check=True
+        )
         labels = read_labels(y, data)
         kept, weights, numbers = drop_weightless(data, sample_weight)
         self.classes_ = sorted_symbols(_find_labels(labels.take(numbers)))
@@ -279,7 +281,7 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         hmm, n_states = self.hmm_, np.size(self.classes_)
         check_model("hmm_", hmm)
         data = read_input(
-            self, X, self._rows, reset=False, tuples_are_symbols=self._has_symbol_hmm()
+            self, X, self._rows, reset=False, tuples_are_symbols=self._has_symbol_hmm(), check=True
         )
         chain = hmm._chain_params()
         if np.shape(self.classes_) != chain["startprob"].shape:
