@@ -111,7 +111,7 @@ CLEAN = {
 def test_a_mistake_gets_one_message_with_its_fix(X, rows, fix):
     with pytest.warns(UserWarning, match=fix) as said:
         read(X, rows)
-    assert len(said) == 1
+    assert [warning.filename for warning in said] == [__file__]
 
 
 @pytest.mark.parametrize(("X", "rows"), CLEAN.values(), ids=CLEAN)

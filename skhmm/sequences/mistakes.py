@@ -4,8 +4,10 @@ Each check looks at a bounded sample of X. What might be meant gets a warning, a
 """
 
 import re
+import sys
+import traceback
 import warnings
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from .reading import Reading, is_sequence, read_sequences
 _ROWS, _SEQUENCES, _STEPS, _COLUMNS = 1000, 32, 64, 32  # the most that a check looks at
 _MANY = 20  # rows, steps or channels; a pattern in fewer may be chance
 _FEW_COLUMNS = 8
+_NUMBERS = (int, float, np.integer, np.floating)
 _SCALARS = (str, int, float)
 _LONG_STRING = 10  # characters; words are shorter on average
 _FEW_WORDS, _LONGEST_WORD = 20, 20
@@ -54,7 +57,11 @@ def check_unsupervised(X: Any, y: Any, data: Sequences, rows: Reading) -> None:
 
 def _warn(finding: str | None) -> None:
     if finding:
-        warnings.warn(finding, UserWarning, stacklevel=6)
+        modules = (
+            f.f_globals.get("__name__", "") for f, _ in traceback.walk_stack(sys._getframe())
+        )
+        depth = len(list(takewhile(lambda name: name.startswith("skhmm."), modules)))
+        warnings.warn(finding, UserWarning, stacklevel=depth + 1)  # at the user's own line
 
 
 def _spread(n: int, most: int) -> Array:
@@ -72,7 +79,9 @@ def _comparable(values: Array) -> Array:
     if values.dtype.kind in "biuf":
         return values.astype(float)
     is_gap = find_missing(values)
-    if kind_of(values.ravel()) == "number" and str not in set(map(type, values.flat)):
+    if all(
+        isinstance(value, _NUMBERS) and -1e300 < value < 1e300 for value in values[~is_gap].tolist()
+    ):
         return np.where(is_gap, np.nan, values).astype(float)
     codes = np.unique(list(map(str, values.flat)), return_inverse=True)[1]
     return np.where(is_gap, np.nan, codes.reshape(values.shape))
