@@ -28,9 +28,8 @@ def fit(X, y, **options):
 def shuffles_of(labels, n_shuffles, random_state=0):
     """The shuffles that a selector seeded with ``default_rng(random_state)`` uses."""
     seed = int(np.random.default_rng(random_state).integers(2**63))
-    tiles = PermutationTest(None, labels.astype(np.int16), "symmetric", seed).shuffles(
-        0, n_shuffles
-    )
+    test = PermutationTest(None, labels.astype(np.int16), "symmetric", seed)
+    tiles, _ = test.shuffles(0, n_shuffles)
     return tiles.transpose(0, 2, 1).reshape(-1, len(labels))[:n_shuffles]
 
 

@@ -51,7 +51,7 @@ def kl_divergence(sample_a: Any, sample_b: Any) -> float:
             UserWarning,
             stacklevel=2,
         )
-    return float(PermutationTest(histograms, np.arange(2, dtype=np.int16), "forward").observed()[0])
+    return float(PermutationTest(histograms, np.arange(2, dtype=np.int16), "forward").scores[0])
 
 
 def _is_distribution(sample: Any) -> bool:

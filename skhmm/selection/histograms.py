@@ -1,6 +1,6 @@
-"""What each sample adds to each feature's fine histogram. Nothing here sees the labels.
+"""What each sample adds to each feature's fine histogram.
 
-That keeps the permutation test exact, and lets one set of histograms serve every shuffle.
+The bins don't depend on the labels, which lets one set of histograms serve every shuffle.
 """
 
 from typing import NamedTuple
@@ -11,9 +11,11 @@ from scipy.special import ndtri
 
 from .._typing import Array
 from ..sequences.mapped import BLOCK_SIZE
+from ..sequences.numbers import find_missing
 from ..sequences.packed import Sequences, offsets_of
 from .columns import encode_columns
 from .kernels import BINS_PER_BANDWIDTH, GRID_STEP
+from .matching import match_sequences
 
 FEW_LEVELS = 10
 """A numeric feature is discrete if it has at most this many values..."""
@@ -32,6 +34,11 @@ class Histograms(NamedTuple):
     """Bin ``b`` has the entries from ``first_entry[b]`` up to ``first_entry[b + 1]``."""
     samples: Array
     counts: Array
+    """``(entries, classes)``: the count under each label; one column if none needs matching."""
+    is_present: Array
+    """``(features, samples)``: whether the sample has any value of the feature."""
+    weights: Array
+    """The weights of ``match_sequences``; empty if no sequence needs matching."""
 
 
 def silverman_bandwidth(n_values: Array | int) -> Array:
@@ -40,18 +47,23 @@ def silverman_bandwidth(n_values: Array | int) -> Array:
 
 
 def build_histograms(
-    data: Sequences, declared: Array | None = None, categorical: Array | bool = False
+    data: Sequences,
+    declared: Array | None = None,
+    categorical: Array | bool = False,
+    labels: Array | None = None,
+    seed: int = 0,
 ) -> Histograms:
     """Bin every channel. A sample is a row of a table, or a whole sequence of a batch.
 
     ``declared`` says which features are discrete. Without it they are the ``categorical`` ones,
-    text, and those with few values.
+    text, and those with few values. Histograms that are to be shuffled need the ``labels``.
     """
     values = np.asarray(data.values)
     steps = np.arange(len(values))
     owners = (steps if data.form == "series" else data.owners(steps)).astype(np.int32)
     width = max(1, BLOCK_SIZE // len(values))
     known = np.full(data.n_channels, categorical if declared is None else declared)
+    is_uneven = data.form != "series" and (np.ptp(data.lengths) > 0 or find_missing(values).any())
     parts = []
     for start in range(0, data.n_channels, width):
         block = slice(start, start + width)
@@ -64,9 +76,18 @@ def build_histograms(
                 f"Column {start + text[0]} of X holds text, but discrete_features leaves it out. "
                 "List it too, convert it to numbers, or use discrete_features='auto'."
             )
-        parts.append((is_discrete, *_count(levels, is_discrete, owners, data.n_samples)))
-    is_discrete, n_bins, n_entries, samples, counts = map(np.concatenate, zip(*parts, strict=True))
-    return Histograms(is_discrete, offsets_of(n_bins), offsets_of(n_entries), samples, counts)
+        n_bins, bins = _bin(levels, is_discrete)
+        features, samples = np.repeat(levels.feature, levels.size), owners[levels.steps]
+        is_present = np.zeros((len(columns), data.n_samples), dtype=bool)
+        is_present[features, samples] = True
+        is_kept, weights = np.ones((1, len(bins)), dtype=bool), np.empty((0, 0, 0, 2))
+        if labels is not None and is_uneven:
+            is_kept, weights = match_sequences(~np.isnan(columns), owners, labels, seed)
+            is_kept = is_kept[:, features, levels.steps]
+        entries = _count(bins, samples, is_kept, (n_bins.sum(), data.n_samples))
+        parts.append((is_discrete, n_bins, *entries, is_present, weights))
+    is_discrete, n_bins, n_entries, *rest = map(np.concatenate, zip(*parts, strict=True))
+    return Histograms(is_discrete, offsets_of(n_bins), offsets_of(n_entries), *rest)
 
 
 class _Levels(NamedTuple):
@@ -123,15 +144,19 @@ def _bin_by_level(levels: _Levels) -> tuple[Array, Array]:
     return bins * is_common, n_common + 1
 
 
-def _count(levels: _Levels, is_discrete: Array, owners: Array, n_samples: int) -> tuple[Array, ...]:
-    """Return the bins a feature, the entries a bin, and each entry's sample and count."""
+def _bin(levels: _Levels, is_discrete: Array) -> tuple[Array, Array]:
+    """Return each feature's bin count, and the bin of each of ``levels.steps``."""
     level_bins, n_level_bins = _bin_by_level(levels)
     rank_bins, n_rank_bins = _bin_by_rank(levels)
     n_bins = np.where(is_discrete, n_level_bins, n_rank_bins)
     bins = np.where(is_discrete[levels.feature], level_bins, rank_bins)
-    rows = np.repeat(offsets_of(n_bins)[levels.feature] + bins, levels.size)
-    matrix = sparse.csr_array(
-        (np.ones(len(rows), np.int32), (rows, owners[levels.steps])), (n_bins.sum(), n_samples)
-    )
-    # Copies, since the matrix keeps room for the duplicates that it has summed.
-    return n_bins, np.diff(matrix.indptr), matrix.indices.astype(np.int32), matrix.data.copy()
+    return n_bins, np.repeat(offsets_of(n_bins)[levels.feature] + bins, levels.size)
+
+
+def _count(bins: Array, samples: Array, masks: Array, shape: tuple[int, int]) -> tuple[Array, ...]:
+    """Return the entries a bin, each entry's sample, and its count under each mask."""
+    counts = []
+    for mask in masks:
+        matrix = sparse.csr_array((mask.astype(np.int32), (bins, samples)), shape)  # zeros stay
+        counts.append(matrix.data.copy())  # without the room of the duplicates that were summed
+    return np.diff(matrix.indptr), matrix.indices.astype(np.int32), np.column_stack(counts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -30,16 +31,28 @@ class PermutationTest:
     def features(self) -> Array:
         return np.arange(len(self.histograms.is_discrete))
 
-    def observed(self) -> Array:
-        """Return each feature's divergence under the true labels."""
-        unshuffled = np.repeat(self.labels, LANES).reshape(1, -1, LANES)
-        return self._divergences(self.features, unshuffled)[:, 0].copy()
+    @cached_property
+    def class_ends(self) -> Array:
+        """For each feature, the running sum over the classes of the samples that have it."""
+        is_present = self.histograms.is_present
+        sizes = [is_present[:, self.labels == c].sum(axis=1) for c in range(self.labels.max() + 1)]
+        return np.column_stack(sizes).cumsum(axis=1)
 
-    def shuffles(self, start: int, stop: int) -> Array:
-        """Return at least the shuffles from ``start`` to ``stop``, ``(tiles, samples, LANES)``."""
+    @cached_property
+    def scores(self) -> Array:
+        """Each feature's divergence under the true labels."""
+        unshuffled = np.repeat(self.labels, LANES).reshape(1, -1, LANES)
+        return self._divergences(self.features, unshuffled, np.empty((0, 0, LANES)))[0, :, 0].copy()
+
+    def shuffles(self, start: int, stop: int, with_draws: bool = False) -> tuple[Array, Array]:
+        """Return at least the shuffles from ``start`` to ``stop``, ``(tiles, samples, LANES)``.
+
+        Their random numbers come second, and are empty unless asked for.
+        """
         shuffles = np.empty((-((start - stop) // LANES), len(self.labels), LANES), np.int16)
-        fill_shuffles(read_only(np.asarray(self.labels)), self.seed, start, shuffles)
-        return shuffles
+        draws = np.empty(shuffles.shape if with_draws else (0, 0, LANES))
+        fill_shuffles(read_only(np.asarray(self.labels)), self.seed, start, shuffles, draws)
+        return shuffles, draws
 
     def null(self, features: Array, start: int, stop: int) -> Iterator[Array]:
         """Yield the divergences under those shuffles, in ``(features, shuffles)`` blocks."""
@@ -48,24 +61,32 @@ class PermutationTest:
         size = (first_entry[last] - first_entry[first]).sum() + (last - first).sum()
         work = int(size) * int(self.labels.max()) + LANES * len(self.labels)
         step = LANES * max(1, _WORK_PER_CALL // work)
+        has_gaps = bool((self.class_ends[features, -1] < len(self.labels)).any())
         for begin in range(start, stop, step):
             stop_if_abandoned()
             end = min(begin + step, stop)
-            yield self._divergences(features, self.shuffles(begin, end))[:, : end - begin]
+            shuffles, draws = self.shuffles(begin, end, has_gaps)
+            null, *true = self._divergences(features, shuffles, draws)[..., : end - begin]
+            # A shuffle of matched sequences stands to the score as it does to the true labels.
+            yield null - true[0] + self.scores[features, np.newaxis] if true else null
 
-    def _divergences(self, features: Array, shuffles: Array) -> Array:
+    def _divergences(self, features: Array, shuffles: Array, draws: Array) -> Array:
         sizes = np.bincount(self.labels).astype(float)
         # Scaled so that the products over all pairs of classes sum to 1.
         shares = sizes / np.sqrt((sizes.sum() ** 2 - (sizes**2).sum()) / 2)
         most_bins = np.diff(self.histograms.first_bin).max()
-        out = np.empty((len(features), len(shuffles), LANES))
+        n_versions = 2 if len(self.histograms.weights) else 1
+        out = np.empty((n_versions, len(features), len(shuffles), LANES))
+        arrays = (*self.histograms, self.labels, self.class_ends, features)
         fill_divergences(
-            *(read_only(np.asarray(array)) for array in (*self.histograms, features)),
+            *(read_only(np.asarray(array)) for array in arrays),
             shuffles,
+            draws,
             shares,
             FORWARD_WEIGHTS[self.divergence],
-            np.empty((len(sizes) + 1, most_bins, LANES)),
+            np.empty((n_versions, len(sizes) + 1, most_bins, LANES)),
             np.empty((len(sizes), LANES)),
+            np.empty(draws.shape[1:], np.int16),
             out,
         )
-        return out.reshape(len(features), -1)
+        return out.reshape(n_versions, len(features), -1)

@@ -210,7 +210,8 @@ class KLPermutationSelector(  # type: ignore[misc]
         _, labels = encode_labels(y, data.n_samples)
         seed = int(make_generator(self.random_state).integers(2**63))
         declared = declared_discrete(self.discrete_features, data.channel_names, data.n_channels)
-        histograms = build_histograms(data, declared, categorical_columns(X, data.n_channels))
+        categorical = categorical_columns(X, data.n_channels)
+        histograms = build_histograms(data, declared, categorical, labels, seed)
         return PermutationTest(histograms, labels, self.divergence, seed)
 
     def _select(self) -> Array:

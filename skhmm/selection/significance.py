@@ -47,7 +47,7 @@ def assess(
     implies the same of the plain p-value at one fixed round, the first whose bound is within ``t``
     or else the last.
     """
-    scores = test.observed()
+    scores = test.scores
     tally = np.zeros((3, len(scores)))
     n_shuffles = np.zeros(len(scores), dtype=np.int64)
     pvalues = np.ones(len(scores))
