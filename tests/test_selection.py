@@ -1,5 +1,6 @@
 """The permutation test: its p-values, its scores and what it selects."""
 
+import itertools
 import tracemalloc
 
 import joblib
@@ -75,25 +76,74 @@ def assert_uniform(pvalues):
 def test_agrees_with_a_plain_loop_over_the_same_shuffles(is_batch, n_classes, divergence):
     rng = np.random.default_rng(1)
     y = rng.integers(n_classes, size=45)
-    lengths = rng.integers(0, 9, len(y)) if is_batch else np.ones(len(y), int)
+    lengths = np.full(len(y), 4 if is_batch else 1)
     owners = np.repeat(np.arange(len(y)), lengths)
     steps = rng.normal(size=(len(owners), 4)) + 0.2 * y[owners, None]
     steps[:, 1] = np.maximum(steps[:, 1], 0)
-    steps[::4, 2] = np.nan
     steps[:, 3] = steps[:, 3] > 0  # many shuffles tie with its score
     X = np.split(steps, np.cumsum(lengths)[:-1]) if is_batch else steps
     options = {"n_permutations": 75, "divergence": divergence}
     selector = fit(X, y, random_state=np.random.default_rng(0), **options)
     for j, column in enumerate(steps.T):
-        seen = ~np.isnan(column)
-        masses = plain_masses(column[seen], discrete=j == 3)
+        masses = plain_masses(column, discrete=j == 3)
         score, *null = (
-            plain_score(masses, owners[seen], labels, divergence)
-            for labels in [y, *shuffles_of(y, 75)]
+            plain_score(masses, owners, labels, divergence) for labels in [y, *shuffles_of(y, 75)]
         )
         assert selector.scores_[j] == pytest.approx(score, rel=1e-9)
         assert selector.pvalues_[j] == (1 + np.sum(np.array(null) >= score - 1e-12)) / 76
         assert selector.zscores_[j] == pytest.approx((score - np.mean(null)) / np.std(null))
+
+
+@pytest.mark.parametrize("divergence", ["symmetric", "forward", "reverse"])
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("is_batch", [False, True])
+def test_scores_use_every_observed_value(is_batch, n_classes, divergence):
+    rng = np.random.default_rng(1)
+    y = rng.integers(n_classes, size=45)
+    lengths = rng.integers(0, 9 + 9 * y) if is_batch else np.ones(len(y), int)
+    owners = np.repeat(np.arange(len(y)), lengths)
+    steps = rng.normal(size=(len(owners), 3)) + 0.2 * y[owners, None]
+    steps[:, 2] = steps[:, 2] > 0
+    steps[:, 1:][rng.random((len(steps), 2)) < 0.1 + 0.1 * y[owners, None]] = np.nan
+    X = np.split(steps, np.cumsum(lengths)[:-1]) if is_batch else steps
+    for j, score in enumerate(fit(X, y, divergence=divergence).scores_):
+        seen = ~np.isnan(steps[:, j])
+        masses = plain_masses(steps[seen, j], discrete=j == 2)
+        assert score == pytest.approx(plain_score(masses, owners[seen], y, divergence), rel=1e-9)
+
+
+def test_a_column_with_gaps_gets_the_exact_test_of_its_observed_rows():
+    x = np.r_[np.random.default_rng(14).normal([0, 0, 1, 1, 1, 2, 2]), np.full(14, np.nan)]
+    y = np.repeat([0, 1, 2, 0, 1, 2], [2, 3, 2, 9, 0, 5])
+    masses, orders = plain_masses(x[:7], discrete=False), set(itertools.permutations(y[:7]))
+    exact = [plain_score(masses, np.arange(7), np.r_[o, y[7:]], "symmetric") for o in orders]
+    null = profile_feature(x, y, n_permutations=21_000, random_state=0).null
+    nearest = np.abs(null[:, None] - exact).argmin(axis=1)
+    assert_allclose(null, np.take(exact, nearest), rtol=1e-9)
+    assert stats.ks_2samp(null.round(9), np.repeat(exact, 1000).round(9)).pvalue > 0.01
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_agrees_with_a_plain_loop_over_the_steps_that_classes_share(n_classes):
+    rng = np.random.default_rng(15)
+    y = np.arange(24) % n_classes
+    is_seen = np.array([[1, 1, 1, 1, 1, 1, 1], [1, 0, 0, 1, 0, 0, 1], [1, 1, 0, 0, 1, 1, 1]]) == 1
+    X = np.where(is_seen[y], rng.normal(size=(24, 7)), np.nan)
+    owners, times = np.nonzero(is_seen[y])
+    masses = plain_masses(X[owners, times], discrete=False)
+
+    def score(labels, is_kept):
+        weights = is_kept * (is_seen[labels].sum(axis=1) / np.bincount(owners, is_kept))[owners]
+        weighted = masses * weights[:, None]
+        pooled = weighted.sum(axis=0) / weighted.sum()
+        densities = [weighted[labels[owners] == c].sum(axis=0) + pooled for c in range(n_classes)]
+        return np.mean([stats.entropy(p, q) for p, q in itertools.permutations(densities, 2)])
+
+    kept = [(labels, is_seen[labels][owners, times]) for labels in shuffles_of(y, 75)]
+    leads = np.array([score(y, is_kept) - score(labels, is_kept) for labels, is_kept in kept])
+    selector = fit(X[..., None], y, n_permutations=75, random_state=np.random.default_rng(0))
+    assert selector.pvalues_[0] == (1 + np.sum(leads <= 1e-12)) / 76
+    assert selector.zscores_[0] == pytest.approx(leads.mean() / leads.std())
 
 
 def test_every_order_of_the_labels_is_equally_likely():

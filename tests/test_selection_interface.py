@@ -104,6 +104,19 @@ def test_polars_output_keeps_dtypes():
     assert selector.scores_ == pytest.approx(make().fit(frame, Y).scores_)
 
 
+def test_a_pyarrow_table_is_read_like_any_other_frame():
+    table = pytest.importorskip("pyarrow").table(make_frame().reset_index(drop=True))
+    selector, expected = make(k=4).fit(table, Y), make(k=4).fit(make_frame(), Y)
+    assert selector.scores_ == pytest.approx(expected.scores_)
+    assert_array_equal(selector.discrete_features_, expected.discrete_features_)
+    assert_array_equal(selector.transform(table)[1:-1], expected.transform(make_frame())[1:-1])
+
+
+def test_categorical_channels_of_a_batch_are_discrete():
+    batch = [make_frame()[["noise", "code"]].iloc[i : i + 3] for i in range(0, 60, 3)]
+    assert_array_equal(make().fit(batch, Y[:20]).discrete_features_, [False, True])
+
+
 def test_categories_may_be_any_objects():
     intervals = pd.cut(TABLE[:, 1], 3)
     selector, expected = (make(k=1).fit(pd.DataFrame(x), Y) for x in (intervals, intervals.codes))

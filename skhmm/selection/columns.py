@@ -61,13 +61,6 @@ def declared_discrete(discrete_features: Any, names: Any, n_features: int) -> Ar
     )
 
 
-def categorical_columns(X: Any, n_features: int) -> Array:
-    """Return a mask of the columns that a DataFrame marks as categorical."""
-    if not hasattr(X, "columns") or not hasattr(X, "dtypes"):
-        return np.zeros(n_features, dtype=bool)
-    return np.array([str(dtype).lower().startswith("categor") for dtype in X.dtypes])
-
-
 def holds_text(values: Array) -> bool:
     if values.dtype != object:
         return values.dtype.kind in "UST"

@@ -36,7 +36,7 @@ class Histograms(NamedTuple):
     counts: Array
     """``(entries, classes)``: the count under each label; one column if none needs matching."""
     is_present: Array
-    """``(features, samples)``: whether the sample has any value of the feature."""
+    """``(features, samples)``: whether the sample has the feature; empty if the data is even."""
     weights: Array
     """The weights of ``match_sequences``; empty if no sequence needs matching."""
 
@@ -47,23 +47,21 @@ def silverman_bandwidth(n_values: Array | int) -> Array:
 
 
 def build_histograms(
-    data: Sequences,
-    declared: Array | None = None,
-    categorical: Array | bool = False,
-    labels: Array | None = None,
-    seed: int = 0,
+    data: Sequences, declared: Array | None = None, labels: Array | None = None, seed: int = 0
 ) -> Histograms:
     """Bin every channel. A sample is a row of a table, or a whole sequence of a batch.
 
-    ``declared`` says which features are discrete. Without it they are the ``categorical`` ones,
+    ``declared`` says which features are discrete. Without it they are the categorical ones,
     text, and those with few values. Histograms that are to be shuffled need the ``labels``.
     """
     values = np.asarray(data.values)
     steps = np.arange(len(values))
     owners = (steps if data.form == "series" else data.owners(steps)).astype(np.int32)
     width = max(1, BLOCK_SIZE // len(values))
-    known = np.full(data.n_channels, categorical if declared is None else declared)
-    is_uneven = data.form != "series" and (np.ptp(data.lengths) > 0 or find_missing(values).any())
+    known = np.zeros(data.n_channels, dtype=bool)
+    known[list(data.categorical) if declared is None else declared] = True
+    # Data is even if all samples have the same length, and nothing is missing.
+    is_uneven = labels is not None and (np.ptp(data.lengths) > 0 or find_missing(values).any())
     parts = []
     for start in range(0, data.n_channels, width):
         block = slice(start, start + width)
@@ -77,13 +75,15 @@ def build_histograms(
                 "List it too, convert it to numbers, or use discrete_features='auto'."
             )
         n_bins, bins = _bin(levels, is_discrete)
-        features, samples = np.repeat(levels.feature, levels.size), owners[levels.steps]
-        is_present = np.zeros((len(columns), data.n_samples), dtype=bool)
-        is_present[features, samples] = True
-        is_kept, weights = np.ones((1, len(bins)), dtype=bool), np.empty((0, 0, 0, 2))
+        samples, is_kept = owners[levels.steps], np.ones((1, len(bins)), dtype=bool)
+        is_present, weights = np.empty((0, 0), dtype=bool), np.empty((0, 0, 0, 2))
         if labels is not None and is_uneven:
-            is_kept, weights = match_sequences(~np.isnan(columns), owners, labels, seed)
-            is_kept = is_kept[:, features, levels.steps]
+            features = np.repeat(levels.feature, levels.size)
+            is_present = np.zeros((len(columns), data.n_samples), dtype=bool)
+            is_present[features, samples] = True
+            if data.form != "series":
+                is_kept, weights = match_sequences(~np.isnan(columns), owners, labels, seed)
+                is_kept = is_kept[:, features, levels.steps]
         entries = _count(bins, samples, is_kept, (n_bins.sum(), data.n_samples))
         parts.append((is_discrete, n_bins, *entries, is_present, weights))
     is_discrete, n_bins, n_entries, *rest = map(np.concatenate, zip(*parts, strict=True))

@@ -37,6 +37,11 @@ def _random_bits(seed: Any, position: Any) -> Any:
     return bits ^ (bits >> np.uint64(31))
 
 
+@inlined
+def _uniform(seed: Any, position: int) -> Any:
+    return np.int64(_random_bits(seed, position) >> np.uint64(11)) * 2.0**-53
+
+
 @kernel
 def fill_shuffles(labels: Array, seed: int, first: int, shuffles: Array, draws: Array) -> None:
     """Fill ``shuffles``, ``(tiles, samples, LANES)``, with the shuffles from number ``first`` on.
@@ -49,12 +54,11 @@ def fill_shuffles(labels: Array, seed: int, first: int, shuffles: Array, draws: 
         for lane in range(LANES):
             stream = _random_bits(np.uint64(seed), first + tile * LANES + lane)
             for i in range(len(labels)):
-                uniform = np.int64(_random_bits(stream, i) >> np.uint64(11)) * 2.0**-53
-                j = np.uint64(uniform * (i + 1))
+                j = np.uint64(_uniform(stream, i) * (i + 1))
                 shuffles[tile, i, lane] = shuffles[tile, j, lane]
                 shuffles[tile, j, lane] = labels[i]
-                if len(draws):
-                    draws[tile, i, lane] = uniform
+            for i in range(draws.shape[1]):
+                draws[tile, i, lane] = _uniform(stream, i)
 
 
 @inlined
@@ -76,7 +80,7 @@ def _shuffle_present(
                 end = load(ends, label)
                 drawn = where(position < end, drawn, drawn + 1.0)
                 store(ends, label, where(position < end, end - 1.0, end))
-            store(ends, last, drawn)
+            store(ends, last, drawn)  # a vector can be stored as floats only
             for lane in range(LANES):
                 labels[i, lane] = ends[last, lane]
             n_left -= 1

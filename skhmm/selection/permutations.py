@@ -35,6 +35,8 @@ class PermutationTest:
     def class_ends(self) -> Array:
         """For each feature, the running sum over the classes of the samples that have it."""
         is_present = self.histograms.is_present
+        if not len(is_present):
+            return np.empty((0, 0), np.int64)
         sizes = [is_present[:, self.labels == c].sum(axis=1) for c in range(self.labels.max() + 1)]
         return np.column_stack(sizes).cumsum(axis=1)
 
@@ -61,11 +63,11 @@ class PermutationTest:
         size = (first_entry[last] - first_entry[first]).sum() + (last - first).sum()
         work = int(size) * int(self.labels.max()) + LANES * len(self.labels)
         step = LANES * max(1, _WORK_PER_CALL // work)
-        has_gaps = bool((self.class_ends[features, -1] < len(self.labels)).any())
+        is_any_absent = not self.histograms.is_present.all()
         for begin in range(start, stop, step):
             stop_if_abandoned()
             end = min(begin + step, stop)
-            shuffles, draws = self.shuffles(begin, end, has_gaps)
+            shuffles, draws = self.shuffles(begin, end, is_any_absent)
             null, *true = self._divergences(features, shuffles, draws)[..., : end - begin]
             # A shuffle of matched sequences stands to the score as it does to the true labels.
             yield null - true[0] + self.scores[features, np.newaxis] if true else null

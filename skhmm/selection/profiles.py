@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._typing import Array
+from ..sequences.frames import read_frame
 from .columns import encode_columns, encode_labels, number_levels, read_samples
 from .estimates import robust_spread
 from .histograms import silverman_bandwidth
@@ -38,8 +39,9 @@ def profile_feature(column: Any, y: Any, **options: Any) -> FeatureProfile:
     selector = KLPermutationSelector().set_params(**options)
     selector._check_parameters()
     data = replace(read_samples(column=column), form="series")
-    frame = column.to_frame() if hasattr(column, "to_frame") else column
-    test = selector._prepare_test(frame, data, y)
+    if hasattr(column, "to_frame"):  # only a frame's columns are marked as categorical
+        data = replace(data, categorical=read_frame(column.to_frame()).categorical)
+    test = selector._prepare_test(data, y)
     n_permutations = int(selector.n_permutations)
     result = assess(test, n_permutations, None, selector.n_jobs, selector.verbose)
     null = np.hstack(list(test.null(test.features, 0, n_permutations)))[0]

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Saveable, all_or_nothing, forget_fit, public
@@ -20,18 +20,15 @@ from .._checks import (
 )
 from .._typing import Array, Seed
 from ..sequences.features import read_input
+from ..sequences.frames import is_frame, read_frame
 from ..sequences.mapped import blocks
 from ..sequences.numbers import as_floats
 from ..sequences.packed import Sequences
 from ..sequences.transformers import BatchOutputMixin
-from .columns import categorical_columns, declared_discrete, encode_labels, holds_text
+from .columns import declared_discrete, encode_labels, holds_text
 from .histograms import build_histograms
 from .permutations import FORWARD_WEIGHTS, PermutationTest
 from .significance import assess, discoveries
-
-
-def _take_columns(frame: Any, positions: Array) -> Any:
-    return frame.iloc[:, positions] if hasattr(frame, "iloc") else frame[:, positions.tolist()]
 
 
 def _refuse_text(data: Sequences) -> None:
@@ -61,9 +58,9 @@ class _KeepsColumnTypes:
             and one that was a DataFrame of that library keeps each column's dtype.
         """
         result = super().transform(X)  # type: ignore[misc]
-        if not (hasattr(X, "columns") and type(result) is type(X)):
+        if not (is_frame(X) and type(result) is type(X)):
             return result
-        kept = _take_columns(X, self.get_support(indices=True))
+        kept = _safe_indexing(X, self.get_support(indices=True), axis=1)
         kept.columns = result.columns
         return kept
 
@@ -79,6 +76,7 @@ class KLPermutationSelector(  # type: ignore[misc]
     shuffles of the labels. The test sees differences of spread and shape as well as location.
 
     On a batch of sequences it selects channels, and shuffles the labels of whole sequences.
+    The test stays valid where length or missingness depends on the class; neither is scored.
 
     Parameters
     ----------
@@ -100,7 +98,7 @@ class KLPermutationSelector(  # type: ignore[misc]
     n_jobs : int, default=None
         How many blocks of shuffles run at once, under joblib. It never changes the result.
     random_state : int, RandomState, Generator or None, default=None
-        Seeds the shuffles.
+        Seeds the shuffles, and the choice of steps where sequences differ in length.
     verbose : int, default=0
         Show a progress bar if positive.
 
@@ -186,7 +184,7 @@ class KLPermutationSelector(  # type: ignore[misc]
         """
         self._check_parameters()
         forget_fit(self)
-        test = self._prepare_test(X, read_input(self, X, "steps", reset=True), y)
+        test = self._prepare_test(read_input(self, X, "steps", reset=True), y)
         result = assess(test, int(self.n_permutations), self.fdr, self.n_jobs, self.verbose)
         self.scores_, self.pvalues_, self.zscores_, self.n_permutations_ = result
         self.discrete_features_ = test.histograms.is_discrete
@@ -203,15 +201,14 @@ class KLPermutationSelector(  # type: ignore[misc]
         check_option("divergence", self.divergence, FORWARD_WEIGHTS)
         check_running_options(self.n_jobs, self.verbose)
 
-    def _prepare_test(self, X: Any, data: Sequences, y: Any) -> PermutationTest:
+    def _prepare_test(self, data: Sequences, y: Any) -> PermutationTest:
         _refuse_text(data)
         if not len(data.values):
             raise ValueError("Every sequence in X is empty, which leaves nothing to test.")
         _, labels = encode_labels(y, data.n_samples)
         seed = int(make_generator(self.random_state).integers(2**63))
         declared = declared_discrete(self.discrete_features, data.channel_names, data.n_channels)
-        categorical = categorical_columns(X, data.n_channels)
-        histograms = build_histograms(data, declared, categorical, labels, seed)
+        histograms = build_histograms(data, declared, labels, seed)
         return PermutationTest(histograms, labels, self.divergence, seed)
 
     def _select(self) -> Array:
@@ -240,9 +237,9 @@ class KLPermutationSelector(  # type: ignore[misc]
             warnings.warn("No features were selected. Raise fdr, or select by k.", stacklevel=4)
         if not len(data.values):  # empty sequences may not show their channels
             return np.empty((0, len(kept)), data.values.dtype)
-        if len(kept) and hasattr(X, "columns"):
+        if len(kept) and is_frame(X):
             # Read alone, these columns are not made objects by the text in the others.
-            table = np.array(_take_columns(X, kept))
+            table = np.array(read_frame(_safe_indexing(X, kept, axis=1)).values)
             return as_floats(table) if table.dtype == object and not holds_text(table) else table
         return np.concatenate([steps[:, kept] for _, steps in blocks(data.values)])
 
