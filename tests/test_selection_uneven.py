@@ -99,3 +99,10 @@ def test_channel_order_and_n_jobs_change_nothing():
     mirrored = [steps[:, ::-1] for steps in X]
     _, found = kl_permutation_test(mirrored, y, n_permutations=999, random_state=0, n_jobs=2)
     assert_array_equal(found[::-1], expected)
+
+
+@pytest.mark.parametrize("value", [np.nan, 3.0, "word"])
+def test_length_alone_is_no_evidence(value):
+    y = np.arange(30) % 3
+    X = [np.full((length, 2), value) for length in 9 * y]
+    assert_array_equal(kl_permutation_test(X, y, n_permutations=99, random_state=0)[1], 1)

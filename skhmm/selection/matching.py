@@ -48,7 +48,7 @@ def match_sequences(is_seen: Array, owners: Array, labels: Array, seed: int) -> 
         other = np.where(sizes[other] > 0, other, group)  # no shuffle fills an empty group
         match = order[starts[other] + (quantiles * sizes[other]).astype(int)]
         # Gaps that are alike in both classes are closed up, or few steps would be left in common.
-        is_alike = np.isclose(np.log(spacings[other] / spacings[group]), 0, atol=ALIKE).all(axis=1)
+        is_alike = np.abs(np.log(spacings[other] / spacings[group])).max(axis=1) < ALIKE
         own, theirs = np.where(is_alike, [lengths, lengths[match]], [spans, spans[match]])
         in_match = np.where(is_alike[tracks], places, times) - _offsets(own, theirs, draws)[tracks]
         keep = (in_match >= 0) & (in_match < theirs[tracks])
