@@ -1,16 +1,22 @@
 """Fast, exact hidden Markov models that are scikit-learn estimators."""
 
-from .classifier import HMMClassifier
+from ._base import blank_instance
 from .divergence import Divergence, hmm_divergence
 from .inference.trellis import ForwardBackward
-from .models.gaussian import GaussianHMMEstimator, GaussianMixtureHMMEstimator
-from .models.markov_chain import MarkovChain
-from .models.multinomial import ArcEmissionHMMEstimator, MultinomialHMMEstimator
-from .models.poisson import PoissonHMMEstimator
-from .models.results import NumericForecast, SymbolForecast
+from .markov_chain.estimator import MarkovChain
+from .models.hmm import HMMEstimator
+from .models.presets import (
+    ArcEmissionHMMEstimator,
+    GaussianHMMEstimator,
+    GaussianMixtureHMMEstimator,
+    MultinomialHMMEstimator,
+    PoissonHMMEstimator,
+)
+from .models.results import MixedForecast, NumericForecast, SymbolForecast
 from .models.stream import HMMStream
 from .preprocessing.per_step import PerStep
 from .preprocessing.quantizer import VectorQuantizer
+from .recognition.classifier import HMMClassifier
 from .selection import (
     KLPermutationSelector,
     differential_entropy,
@@ -29,16 +35,19 @@ __all__ = [
     "GaussianHMMEstimator",
     "GaussianMixtureHMMEstimator",
     "HMMClassifier",
+    "HMMEstimator",
     "HMMStream",
     "HMMTagger",
     "KLPermutationSelector",
     "MarkovChain",
+    "MixedForecast",
     "MultinomialHMMEstimator",
     "NumericForecast",
     "PerStep",
     "PoissonHMMEstimator",
     "SymbolForecast",
     "VectorQuantizer",
+    "blank_instance",
     "differential_entropy",
     "find_segments",
     "group_sequences",

@@ -1,9 +1,10 @@
 """Checks of parameters. Each error names the parameter and what it may be."""
 
 import math
+import sys
+import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -20,31 +21,31 @@ class ParameterError(ValueError, TypeError):
     """A parameter of the wrong type or value. Like scikit-learn's own, it is both errors."""
 
 
-def check_integer(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
+def check_integer(name: str, value: object, low: int = 1, high: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         limits = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
         raise ParameterError(f"{name} must be an integer {limits}; got {value!r}.")
     return int(value)
 
 
-def check_non_negative(name: str, value: Any) -> float:
+def check_non_negative(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
         raise ParameterError(f"{name} must be a finite number of at least 0; got {value!r}.")
     return float(value)
 
 
-def check_flag(name: str, value: Any) -> None:
+def check_flag(name: str, value: object) -> None:
     if not isinstance(value, bool | np.bool_):
         raise ParameterError(f"{name} must be True or False; got {value!r}.")
 
 
-def check_option(name: str, value: Any, options: Collection[str]) -> None:
+def check_option(name: str, value: object, options: Collection[str]) -> None:
     if not isinstance(value, str) or value not in options:
         listed = ", ".join(map(repr, options))
         raise ParameterError(f"{name} must be one of {listed}; got {value!r}.")
 
 
-def check_running_options(n_jobs: Any, verbose: Any) -> None:
+def check_running_options(n_jobs: object, verbose: object) -> None:
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ParameterError(f"n_jobs must be None or a non-zero integer; got {n_jobs!r}.")
     if not isinstance(verbose, bool):
@@ -64,7 +65,7 @@ def make_generator(random_state: Seed) -> np.random.Generator:
         ) from error
 
 
-def check_floats(name: str, value: Any, shape: tuple[int, ...] | None = None) -> Array:
+def check_floats(name: str, value: object, shape: tuple[int, ...] | None = None) -> Array:
     """Return ``value`` as a new, finite float64 array in C order."""
     array = _as_floats(name, value, shape)
     if not np.isfinite(array).all():
@@ -72,7 +73,7 @@ def check_floats(name: str, value: Any, shape: tuple[int, ...] | None = None) ->
     return array
 
 
-def _as_floats(name: str, value: Any, shape: tuple[int, ...] | None) -> Array:
+def _as_floats(name: str, value: object, shape: tuple[int, ...] | None) -> Array:
     try:
         array = np.asarray(value)
         # Object arrays hold fractions and nullable columns; text and complex values are mistakes.
@@ -85,7 +86,7 @@ def _as_floats(name: str, value: Any, shape: tuple[int, ...] | None) -> Array:
 
 
 def check_probabilities(
-    name: str, value: Any, shape: tuple[int, ...], total: Array | float = 1.0
+    name: str, value: object, shape: tuple[int, ...], total: Array | float = 1.0
 ) -> Array:
     """Return ``value`` as floats, given that each row is non-negative and sums to ``total``."""
     array = _as_floats(name, value, shape)
@@ -105,7 +106,7 @@ def check_probabilities(
     return array
 
 
-def check_weights(sample_weight: Any, n_samples: int) -> Array:
+def check_weights(sample_weight: object, n_samples: int) -> Array:
     """Return one repeat count a sample."""
     if sample_weight is None:
         return np.ones(n_samples)
@@ -125,3 +126,11 @@ def check_size(what: str, n_values: float, fix: str) -> None:
         raise ValueError(
             f"{what} would hold {n_values:,} values, over the limit of {MOST_VALUES:,}. {fix}"
         )
+
+
+def warn_user(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line that called into this package, however deep within it we are."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("skhmm."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -7,7 +7,7 @@ masks, which take ``&`` and ``|``. Bounds are checked only under ``NUMBA_BOUNDSC
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
@@ -19,6 +19,8 @@ from ._jit import inlined
 
 LANES = 16
 """Two AVX-512 registers, so that one chain of operations fills the other's latency."""
+Vector: TypeAlias = Any
+"""In annotations, a vector or a mask. They exist only in compiled code."""
 
 _FLOATS = ir.VectorType(ir.DoubleType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)

@@ -9,3 +9,5 @@ Array: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = dict[str, Array]
 """Named arrays: a model's parameters, or its sufficient statistics."""
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+Data: TypeAlias = Any
+"""X, y or weights as a user passes them, in any of the forms that ``sequences`` reads."""

@@ -1,16 +1,18 @@
 """How far apart two models of sequences are."""
 
 import copy
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from ._checks import ParameterError, check_flag, check_integer, make_generator
 from ._typing import Array, Seed
-from .models.base import check_model
-from .models.markov_chain import MarkovChain
-from .models.symbolic import share_alphabet
+from .emissions import ZeroInflated
+from .markov_chain.estimator import MarkovChain
+from .models.base import SequenceModel, check_model, share_alphabet
+from .models.hmm import HMMEstimator
+from .models.parts import families_of
 from .sequences.features import check_channel_names
 from .sequences.packed import as_batch
 
@@ -26,8 +28,8 @@ class Divergence(NamedTuple):
 
 
 def hmm_divergence(
-    model_a: Any,
-    model_b: Any,
+    model_a: SequenceModel,
+    model_b: SequenceModel,
     *,
     symmetric: bool = False,
     n_sequences: int = 100,
@@ -42,7 +44,7 @@ def hmm_divergence(
     Parameters
     ----------
     model_a, model_b : fitted HMMs or Markov chains
-        Both of symbols, both Gaussian, or both Poisson.
+        Both of symbols, both of counts, or both of real numbers.
     symmetric : bool, default=False
         Whether to average the two directions.
     n_sequences : int, default=100
@@ -74,17 +76,16 @@ def hmm_divergence(
     for name, model in (("model_a", model_a), ("model_b", model_b)):
         check_model(name, model)
         model._check_fitted()
-    if len({model.__sklearn_tags__().input_tags.categorical for model in (model_a, model_b)}) > 1:
+    if _discreteness(model_a) != _discreteness(model_b):
         raise ParameterError("A discrete model can't be compared with a continuous one.")
-    if model_a._is_symbolic != model_b._is_symbolic:
+    if (model_a._alphabet() is None) != (model_b._alphabet() is None):
         raise ParameterError("A model of symbols can't be compared with a model of counts.")
     if hasattr(model_a, "endprob_") != hasattr(model_b, "endprob_"):
         raise ParameterError("Only one of the models has model_end, so they can't be compared.")
-    if not model_a._is_symbolic:
+    if isinstance(model_a, HMMEstimator) and isinstance(model_b, HMMEstimator):
         check_channel_names(model_a._names(), model_b._names())
     models = [copy.copy(model_a), copy.copy(model_b)]
-    if model_a._is_symbolic:
-        share_alphabet(models)
+    share_alphabet(models)
     rng = make_generator(random_state)
     directions = [models, models[::-1]] if symmetric else [models]
     rates, errors = np.transpose([_one_way(a, b, n_sequences, n_steps, rng) for a, b in directions])
@@ -92,11 +93,19 @@ def hmm_divergence(
     return Divergence(float(rates.mean()), float(error))
 
 
-def _natural_length(model: Any) -> int:
+def _discreteness(model: SequenceModel) -> set[tuple[bool, bool]]:
+    """Whether the model's families are discrete, and whether they have extra zeros."""
+    if not isinstance(model, HMMEstimator):
+        return {(True, False)}
+    families = families_of(model._emission())
+    return {(f._is_discrete, isinstance(f, ZeroInflated) and not f._is_discrete) for f in families}
+
+
+def _natural_length(model: SequenceModel) -> int:
     """Return a length at which the states that a chain settles in don't drown out the others."""
     if isinstance(model, MarkovChain) and (model.order != 1 or len(model.symbols_) > _MOST_SYMBOLS):
         return _LONG_RUN
-    start, moves = np.asarray(model.startprob_), np.asarray(model.transmat_)
+    start, moves, _ = model._transitions()
     # Smoothing leaves a trace of every move. One too rare to be seen in a long run is no way out.
     is_move = moves > 1 / _LONG_RUN
     _, components = connected_components(is_move, connection="strong")
@@ -118,7 +127,11 @@ def _natural_length(model: Any) -> int:
 
 
 def _one_way(
-    source: Any, other: Any, n_sequences: int, n_steps: int | None, rng: np.random.Generator
+    source: SequenceModel,
+    other: SequenceModel,
+    n_sequences: int,
+    n_steps: int | None,
+    rng: np.random.Generator,
 ) -> tuple[float, float]:
     n_steps = _natural_length(source) if n_steps is None else n_steps
     batch = as_batch(source.sample(n_sequences, n_steps, rng)[0])
@@ -137,7 +150,7 @@ def _one_way(
     return rate, residuals.std(ddof=1) * np.sqrt(n_sequences) / max(lengths.sum(), 1)
 
 
-def _score(model: Any, batch: Array, has_ended: bool) -> Array:
+def _score(model: SequenceModel, batch: Array, has_ended: bool) -> Array:
     data = model._encode(model._read(batch), warn=False)
     if has_ended:
         return model._log_likelihoods(data)

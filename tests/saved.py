@@ -8,6 +8,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import StandardScaler
 
 import skhmm
+from skhmm import emissions as families
 from skhmm._base import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "saved_models"
@@ -22,12 +23,28 @@ def fitted_estimators(fit=True):
     words = [["The", "dog", "barks"], ["dogs", "bark"], ["a", "cat", "naps"]]
     tags = [["D", "N", "V"], ["N", "V"], ["D", "N", "V"]]
     quick = {"n_states": 2, "n_init": 1, "tol": 1e-2, "random_state": 0}
+    shares = 1 / (1 + np.exp(-numbers[..., 0]))
+    columns = [
+        (families.Categorical(), counts[..., 0]),
+        (families.Bernoulli(), counts[..., 1] % 2),
+        (families.Gaussian(), numbers[..., 1]),
+        (families.StudentT(), numbers[..., 0]),
+        (families.NegativeBinomial(), counts[..., 0]),
+        (families.ZeroInflated(families.Gamma()), counts[..., 1] * shares),
+        (families.LogNormal(), shares),
+        (families.Beta(), shares),
+        (families.VonMises(), numbers[..., 1] - 2),
+    ]
+    parts = {position: family for position, (family, _) in enumerate(columns)}
+    parts[9, 10] = families.Multinomial()
+    mixed = np.dstack([values for _, values in columns] + [counts])
     cases = {
         "multinomial": (skhmm.MultinomialHMMEstimator(model_end=True, **quick), texts, None),
         "arcs": (skhmm.ArcEmissionHMMEstimator(**quick), counts[..., 1].tolist(), None),
         "gaussian": (skhmm.GaussianHMMEstimator(covariance_type="full", **quick), numbers, None),
         "mixture": (skhmm.GaussianMixtureHMMEstimator(**quick), numbers[..., :1], None),
         "poisson": (skhmm.PoissonHMMEstimator(**quick), counts[..., :1], None),
+        "mixed": (skhmm.HMMEstimator(emissions=parts, **quick), mixed, None),
         "chain": (skhmm.MarkovChain(2), texts, None),
         "classifier": (skhmm.HMMClassifier(skhmm.MultinomialHMMEstimator(**quick)), texts, y),
         "tagger": (skhmm.HMMTagger(), words, tags),

@@ -12,7 +12,8 @@ from matplotlib import pyplot
 import skhmm
 import skhmm.plot
 from skhmm import _checks, preprocessing
-from skhmm.models import hmm, markov_chain
+from skhmm.markov_chain import estimator as markov_chain
+from skhmm.models import hmm
 from skhmm.selection import columns
 from skhmm.sequences import alphabet
 

@@ -19,6 +19,7 @@ from skhmm import (
     GaussianHMMEstimator,
     GaussianMixtureHMMEstimator,
     HMMClassifier,
+    HMMEstimator,
     HMMTagger,
     KLPermutationSelector,
     MarkovChain,
@@ -27,6 +28,7 @@ from skhmm import (
     PoissonHMMEstimator,
     VectorQuantizer,
 )
+from skhmm.emissions import Gamma
 
 ROWS_ARE_STEPS = {
     "check_methods_sample_order_invariance": "the order of a series' rows is what is modelled",
@@ -44,6 +46,8 @@ ROWS_ARE_STEPS = {
         ArcEmissionHMMEstimator(),
         MarkovChain(),
         MarkovChain(3),
+        HMMEstimator(),
+        HMMClassifier(HMMEstimator()),
         GaussianHMMEstimator(),
         GaussianMixtureHMMEstimator(),
         PoissonHMMEstimator(),
@@ -56,9 +60,7 @@ ROWS_ARE_STEPS = {
     ids=repr,
 )
 def test_check_estimator(estimator):
-    reads_series = isinstance(
-        estimator, GaussianHMMEstimator | GaussianMixtureHMMEstimator | PoissonHMMEstimator
-    )
+    reads_series = isinstance(estimator, HMMEstimator) and not hasattr(estimator, "symbols")
     results = check_estimator(
         estimator, expected_failed_checks=ROWS_ARE_STEPS if reads_series else None
     )
@@ -139,6 +141,9 @@ BAD_VALUES = {
     "weights_init": [np.ones((3, 2))],
     "rates_init": [-np.ones((3, 1))],
     "fixed": [("transmat",), ("t",), 3],
+    "keep_outliers": ["no"],
+    "emissions": ["gamma", {}, {0: "gamma"}, [("a", 0)], {0.5: Gamma()}],
+    "emissions_init": [[1], {"rates": [1]}],
     "n_init": [0, "many"],
     "max_iter": [0, None],
     "tol": [-1, "small"],
@@ -163,6 +168,7 @@ BAD_VALUES = {
     "transformer": [None, StandardScaler],
 }
 ESTIMATORS = [
+    HMMEstimator(),
     MultinomialHMMEstimator(),
     ArcEmissionHMMEstimator(),
     GaussianHMMEstimator(),

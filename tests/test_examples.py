@@ -228,6 +228,11 @@ def test_hybrid_tagger(run):
     assert number("Hybrid", output) > max(rivals) + 10
 
 
+def test_own_family(run):
+    short, long = map(float, re.findall(r"\d+\.\d*", run("own_family")))
+    assert short == pytest.approx(1, rel=0.1) and long == pytest.approx(8, rel=0.1)
+
+
 def test_three_urns(run):
     assert run("three_urns").splitlines() == [
         "urn 1: likelihood 0.085854, posterior 0.6481",

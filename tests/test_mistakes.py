@@ -199,10 +199,10 @@ def test_a_stream_reads_every_form_of_a_row():
 
 
 def test_a_stream_reads_symbols_as_fit_does():
-    letters = MultinomialHMMEstimator(random_state=0).fit([b"aaaabbbb"])
+    letters = MultinomialHMMEstimator(random_state=0).fit([b"aaaabbbb" * 3])
     assert_array_equal(letters.stream().update(b"aabb"), letters.stream().update(list("aabb")))
     assert_array_equal(letters.stream().update(np.ma.masked), letters.stream().update(None))
-    pairs = MultinomialHMMEstimator(random_state=0).fit([[(0, 1), (1, 0), (0, 1)]])
+    pairs = MultinomialHMMEstimator(random_state=0).fit([[(0, 1), (1, 0), (0, 1)] * 5])
     assert len(pairs.stream().update((0, 1))) == len(pairs.stream().update((5, 5))) == 1
 
 

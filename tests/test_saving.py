@@ -13,6 +13,7 @@ import skhmm
 from skhmm import _base
 
 NAMES = [*fitted_estimators(fit=False), "stream"]
+SINCE = {"mixed": 2}
 
 
 @pytest.fixture(scope="module")
@@ -22,8 +23,15 @@ def cases():
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("mmap_mode", [None, "r"])
-@pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("version", range(1, _base.FORMAT_VERSION + 1))
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [
+        (v, name)
+        for v in range(1, _base.FORMAT_VERSION + 1)
+        for name in NAMES
+        if v >= SINCE.get(name, 1)
+    ],
+)
 def test_files_of_every_format_version_load(version, name, mmap_mode):
     path = FOLDER / f"version_{version}" / name
     X, expected = joblib.load(path.with_suffix(".answers"))

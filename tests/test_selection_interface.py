@@ -278,7 +278,7 @@ def test_a_saved_selector_is_small_and_names_no_private_class(tmp_path):
     selector = make().fit(X, y)
     saved = pickle.dumps(selector, protocol=2)
     names = {name for opcode, name, _ in pickletools.genops(saved) if opcode.name == "GLOBAL"}
-    assert {name for name in names if "skhmm" in name} == {"skhmm KLPermutationSelector"}
+    assert {name for name in names if "skhmm" in name} == {"skhmm blank_instance"}
     assert len(saved) < len(X)
     joblib.dump(selector, tmp_path / "selector.joblib")
     loaded = joblib.load(tmp_path / "selector.joblib", mmap_mode="r")

@@ -1,164 +1,479 @@
-"""What the training loop and the estimators ask of an emission family."""
+"""The base class of emission families.
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
-from typing import Any, TypeAlias
+A family writes four methods on ordinary arrays. The private methods are what estimators and
+training call. Their defaults follow from those four, and the fast families override them.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
+from .._base import Estimator
+from .._checks import ParameterError, check_option, check_size
 from .._typing import Array, Arrays
-from ..inference.lanes import to_lanes
-from ..inference.runner import Scorer
-from .guesses import (
-    Guess,
-    Sample,
-    by_level,
-    by_neighbours,
-    by_place,
-    by_seeds,
-    by_spread,
-    by_telling_channels,
-)
+from ..inference.lanes import from_lanes, to_lanes
+from ..inference.runner import Adder, Scorer
+from ..sequences.batch import Batch, Outlier, Subsample
+from ..sequences.mapped import Steps, convert_steps
+from ..sequences.numbers import to_numbers
+from ..sequences.packed import Sequences
+from . import adapter, safeguards
+from .arithmetic import mixture_moments
+from .clustering import standardised
+from .constraints import CONSTRAINTS, check_parameter, check_support, typical_value
+from .floors import DEFAULT_FLOOR, variance_floors
+from .guesses import GUESSES, Guess, Sample
+from .outliers import blank_where, remove_outliers
+from .scales import Scales, measure_columns
 
-Adder: TypeAlias = Callable[[Array, Array, Arrays], None]
-"""Takes ``(observed, posteriors, statistics)``, and adds to the statistics in place."""
+Summary: TypeAlias = Any
+"""What a family must know of some training data to encode it. Only that family reads it."""
+_SUMMARY_WIDTH = 32  # a column's scale needs fewer steps than a start does
+_POOLED_SHARE = 0.01  # of each state's start; a probability that starts at 0 could never grow
 
-NEGLIGIBLE = 1e-200
-"""A state with less weight than this has lost its data, and keeps its old parameters."""
 
+class Emission(Estimator):
+    """The base class of emission families: what each state of an HMM emits.
 
-class Emission(ABC):
-    """An emission family. It holds settings alone: parameters come and go as named arrays.
+    A subclass declares ``parameters`` and ``support``, and writes ``log_prob``, ``statistics``,
+    ``update`` and ``sample``. Starts, missing values and everything else follow from those. Its
+    constructor, if it has settings, only stores them, as scikit-learn's do. See :doc:`/families`.
 
-    ``observed`` and ``posteriors`` are in lane order, ``(rows, channels or states, LANES)``. A
-    missing value is NaN, or code 0. Statistics are sums over steps, so they add.
+    Attributes
+    ----------
+    parameters : dict
+        Each parameter's name and constraint: "real", "positive", "non-negative", "fraction",
+        "probability" or "simplex". A fitted family holds ``name_``, by default of shape
+        ``(n_states, n_columns)``.
+    support : str
+        What observations may be: "real", "positive", "non-negative", "fraction", "probability",
+        "angle", "count" or "binary".
+    is_joint : bool
+        False if the columns are independent, given the state. If True, a step that lacks one
+        column counts as missing.
+    n_states_, n_columns_ : int
+        The size of a fitted family.
+
+    Examples
+    --------
+    >>> from skhmm.emissions import Emission, Gamma
+    >>> issubclass(Gamma, Emission), Gamma.parameters
+    (True, {'means': 'positive', 'shapes': 'positive'})
     """
 
-    n_states: int
-    emits_on_arcs = False
+    parameters: ClassVar[dict[str, str]] = {}
+    support: ClassVar[str] = "real"
+    is_joint: ClassVar[bool] = False
+    n_states_: int
+    n_columns_: int
 
-    @property
-    @abstractmethod
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        """The name and shape of each parameter. The first is what tells states apart."""
+    _emits_on_arcs: ClassVar[bool] = False
+    _is_exact: ClassVar[bool] = False
+    """Whether ``update`` is known never to lower the likelihood, and to keep to the floor."""
+    _location: ClassVar[str | None] = None
+    """The parameter that places the states. Where it is given, starts don't guess at them."""
+    _starts_vary: ClassVar[bool] = False
+    """Whether starts differ even where each step's state is known."""
+    _outlier_gap: ClassVar[float] = 2.0
+    """How far beyond all other values an outlier lies, in units of their range."""
+    _n_arrays = 1
+    _fixed: frozenset[str] = frozenset()
+    _given: Mapping[str, Array] = {}
 
-    @abstractmethod
-    def check(self, name: str, value: Any, label: str) -> Array:
-        """Return a user's value for a parameter as floats, or raise an error naming ``label``."""
+    def log_prob(self, x: Array) -> Array:
+        """Compute the log density, or log probability, of observations in each state.
 
-    @abstractmethod
-    def scorer(self, params: Arrays) -> Scorer:
-        """Prepare to compute likelihoods."""
+        Parameters
+        ----------
+        x : ndarray of shape (n_steps, 1, n_columns)
+            Values in the support, none missing. The middle axis broadcasts over the states.
 
-    @abstractmethod
-    def zero_statistics(self) -> Arrays:
-        """The statistics of no data."""
-
-    @abstractmethod
-    def adder(self, params: Arrays) -> Adder:
-        """Prepare to add weighted steps to statistics."""
-
-    @abstractmethod
-    def update(self, params: Arrays, statistics: Arrays, fixed: Collection[str]) -> Arrays:
-        """Return the parameters, but for those ``fixed``, that best explain the statistics."""
-
-    @abstractmethod
-    def coordinates(self, steps: Array) -> Array:
-        """Place ``(steps, channels)`` values in a space without units or missing values."""
-
-    @abstractmethod
-    def start(self, sample: Sample, shares: Array, rng: np.random.Generator) -> Arrays:
-        """Return starting parameters that suit a sharing of the sample among the states."""
-
-    @abstractmethod
-    def draw(self, params: Arrays, before: Array, states: Array, rng: np.random.Generator) -> Array:
-        """Draw ``(steps, channels)`` observations, given each step's state and the one before."""
-
-    @abstractmethod
-    def predict(self, params: Arrays, before: Array, states: Array) -> Arrays:
-        """Describe an observation, given the distribution of its state and of the one before."""
-
-    @abstractmethod
-    def count_free(self, allowed_moves: Array) -> dict[str, int]:
-        """The number of free values in each parameter."""
-
-    @abstractmethod
-    def sort_keys(self, params: Arrays) -> Array:
-        """``(states, keys)`` by which learned states are ordered, the first key first."""
-
-    @property
-    def width(self) -> int:
-        """How many likelihoods a step takes, which sets how many steps suit the cache."""
-        return self.n_states
-
-    def guesses(self) -> list[Guess]:
-        """How each start in turn shares the sample among the states.
-
-        The order pairs each with a suitable stickiness of the starting transitions.
+        Returns
+        -------
+        ndarray of shape (n_steps, n_states, n_columns) or (n_steps, n_states)
+            A term for each column. A joint family, and most built-in ones, give their total.
         """
-        return [
-            *(by_place, by_neighbours(3), by_spread, by_telling_channels, by_level),
-            *(by_seeds, by_spread, by_level, by_neighbours(6), by_seeds),
-        ]
+        return self._log_likelihoods(self._encode(Sequences.single(x[:, 0])))
 
-    def log_prior(self, params: Arrays, fixed: Collection[str]) -> float:
+    def statistics(self, x: Array, weights: Array) -> Arrays:
+        """Sum what ``update`` needs over some steps. The sums of separate calls are added.
+
+        Parameters
+        ----------
+        x : ndarray of shape (n_steps, 1, n_columns)
+            As in ``log_prob``.
+        weights : ndarray of shape (n_steps, n_states, n_columns)
+            How much each value counts for each state; 0 for one that stands in for a gap. For a
+            joint family, the last axis has length 1.
+
+        Returns
+        -------
+        dict of ndarray
+            Weighted sums, each with the states on its first axis.
+        """
+        return self._sum_steps(self._encode(Sequences.single(x[:, 0])), weights[:, :, 0])
+
+    def update(self, statistics: Arrays) -> Arrays:
+        """Estimate the parameters from the statistics of all the steps: the M-step.
+
+        An iterative update need only improve on the present parameters. If it overshoots, its
+        step is halved. A state whose new values are not finite or not allowed keeps its old ones.
+
+        Parameters
+        ----------
+        statistics : dict of ndarray
+            The total of what ``statistics`` returned.
+
+        Returns
+        -------
+        dict of ndarray
+            The new value of each of ``parameters``.
+        """
+        return self._maximise(statistics)._values()
+
+    def sample(self, states: Array, rng: np.random.Generator) -> Array:
+        """Draw an observation for each of some states.
+
+        Parameters
+        ----------
+        states : ndarray of shape (n_steps,)
+            The state of each step.
+        rng : numpy.random.Generator
+            The only source of randomness.
+
+        Returns
+        -------
+        ndarray of shape (n_steps, n_columns)
+            The observations.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has no sample method.")
+
+    def mean_and_variance(self) -> tuple[Array, Array]:
+        """Give each state's moments, for forecasts and to order the states. Optional.
+
+        Returns
+        -------
+        means, variances : ndarray of shape (n_states, n_columns)
+            By default they are estimated from 10,000 draws a state.
+        """
+        draws = self._draws(10_000)
+        return draws.mean(axis=0), draws.var(axis=0)
+
+    def initial_values(self, x: Array, weights: Array) -> Arrays:
+        """Give rough parameters for an iterative ``update`` to start from. Optional.
+
+        Parameters
+        ----------
+        x, weights : ndarray
+            As in ``statistics``.
+
+        Returns
+        -------
+        dict of ndarray
+            Values for some of ``parameters``. By default there are none.
+        """
+        return {}
+
+    def parameter_shapes(self) -> dict[str, tuple[int, ...]]:
+        """Give the shape of each parameter, with the states first. Optional.
+
+        Returns
+        -------
+        dict of tuple
+            By default, ``(n_states_, n_columns_)`` for each.
+        """
+        return dict.fromkeys(self.parameters, (self.n_states_, self.n_columns_))
+
+    # Parameters. A family is never changed in place, so a failed fit leaves it as it was.
+
+    def _replace(self, **attributes: object) -> Self:
+        new = object.__new__(type(self))
+        new.__dict__ = vars(self) | attributes
+        return new
+
+    def _continuing(self, old: Self) -> Self:
+        """Return the ``old`` fit, with this family's settings."""
+        return self._replace(**{name: v for name, v in vars(old).items() if name.endswith("_")})
+
+    def _names(self) -> list[str]:
+        return list(self.parameters)
+
+    def _places(self, given: Mapping[str, Array]) -> bool:
+        """Tell whether some given values say where the states lie."""
+        return self._location in given if self._location else bool(given)
+
+    def _values(self) -> Arrays:
+        return {name: getattr(self, name + "_") for name in self.parameters}
+
+    def _with_values(self, values: Mapping[str, Array]) -> Self:
+        return self._replace(**{name + "_": value for name, value in values.items()})
+
+    def _with_typical_values(self) -> Self:
+        shapes = self.parameter_shapes()
+        return self._with_values(
+            {n: typical_value(c, shapes[n]) for n, c in self.parameters.items()}
+        )
+
+    def _unless_fixed(self, name: str, value: Array) -> Array:
+        return getattr(self, name + "_") if name in self._fixed else value
+
+    def _check_settings(self) -> None:
+        family, name = type(self), type(self).__name__
+        needed = ("log_prob", "statistics", "update", "sample")
+        missing = [
+            method for method in needed if getattr(family, method) is getattr(Emission, method)
+        ]
+        if missing and family._scorer is Emission._scorer:
+            raise ParameterError(f"The emission family {name} must define {', '.join(missing)}.")
+        check_option(f"{name}.support", self.support, CONSTRAINTS)
+        for parameter, constraint in self.parameters.items():
+            check_option(f"{name}.parameters[{parameter!r}]", constraint, CONSTRAINTS)
+
+    def _check_value(self, name: str, value: object, label: str) -> Array:
+        return check_parameter(label, value, self.parameters[name], self.parameter_shapes()[name])
+
+    def _checked(self, n_states: int, suffix: str = "_") -> Self:
+        """Check the parameters, which users may have edited and kernels trust."""
+        new = self._replace(n_states_=n_states)
+        for name, value in self._values().items():
+            setattr(new, name + "_", new._check_value(name, value, name + suffix))
+        return new
+
+    def _implied_settings(self, values: Arrays, known: Sequence[str]) -> dict[str, object]:
+        """The settings that follow from the shapes of some parameters, but for those ``known``."""
+        return {}
+
+    def _declare(self, values: Arrays) -> Self:
+        """Take known parameters, reading the number of columns off their shapes."""
+        values = {name: v.reshape(-1, 1) if v.ndim < 2 else v for name, v in values.items()}
+        n_columns = max(values[next(iter(self.parameters))].shape[1], 1)
+        return self._replace(n_columns_=n_columns)._with_values(values)
+
+    def _for_training(
+        self, n_states: int, given: Mapping[str, object], fixed: frozenset[str]
+    ) -> Self:
+        """Return a copy that starts from the ``given`` values, and keeps the ``fixed`` ones."""
+        new = self._replace(n_states_=n_states, _fixed=fixed)
+        n_values = sum(math.prod(shape) for shape in new.parameter_shapes().values())
+        check_size("The emission parameters", n_values, "Use fewer states, or a simpler family.")
+        new._given = {name: new._check_value(name, v, name + "_init") for name, v in given.items()}
+        return new
+
+    def _count_free(self, allowed_moves: Array) -> int:
+        return sum(
+            math.prod(shape) // shape[-1] * (shape[-1] - (self.parameters[name] == "simplex"))
+            for name, shape in self.parameter_shapes().items()
+            if name not in self._fixed
+        )
+
+    def _reorder(self, order: Array, statistics: Arrays) -> tuple[Self, Arrays]:
+        """Renumber the states, in the parameters and in their statistics."""
+        new = self._with_values({name: value[order] for name, value in self._values().items()})
+        return new, {name: statistics[name][order] for name in self._zero_statistics()}
+
+    def _sort_keys(self) -> tuple[Array, Array]:
+        """The ``(states, keys)`` means and variances by which learned states are numbered."""
+        means, variances = self.mean_and_variance()
+        if np.isfinite(variances).all():
+            return means, variances
+        low, median, high = np.quantile(self._draws(1000), [0.16, 0.5, 0.84], axis=0)
+        return median, (high - low) ** 2 / 4
+
+    # Encoding
+
+    @property
+    def _is_discrete(self) -> bool:
+        return self.support in ("count", "binary")
+
+    def _summarise(self, data: Sequences, weights: Array) -> Summary:
+        sample = Batch((data.values,), data.offsets, weights).subsample(
+            _SUMMARY_WIDTH * data.n_channels
+        )
+        steps = replace(data, values=sample.values[0], offsets=np.array([0, len(sample.weights)]))
+        return replace(sample, values=(np.asarray(to_numbers(steps).values),))
+
+    def _fit_encoder(
+        self, summaries: list[Summary], old: Self | None, given: Mapping[str, object]
+    ) -> Self:
+        """Learn the columns' scales, or go on from the ``old`` fit."""
+        sample = Subsample.join([s for s in summaries if len(s.weights)] or summaries[:1])
+        if old is None:
+            new = self._replace(n_columns_=sample.values[0].shape[1])
+            return new._with_values(measure_columns(sample)._asdict())
+        new = self._continuing(old)
+        if not hasattr(old, "spread_"):  # it was given, so its own draws say more than one batch
+            draws = old._draws(200).reshape(-1, old.n_columns_)
+            sample = Batch((draws,), np.arange(len(draws) + 1)).subsample(1)
+            return new._with_values(measure_columns(sample)._asdict())
+        return new._with_values(old._scales().extended(sample, old.n_columns_)._asdict())
+
+    def _scales(self) -> Scales:
+        return Scales(*[getattr(self, name + "_") for name in Scales._fields])
+
+    def _encode(
+        self, data: Sequences, warn: bool = True, outliers: list[Outlier] | None = None
+    ) -> tuple[Steps, ...]:
+        """Return the steps as the scorer takes them. Given a list, move the outliers to it."""
+        if not len(data.values):
+            return (self._features(np.empty((0, self.n_columns_))),)
+        data = to_numbers(data)
+        self._check_support(data)
+        if outliers is not None and self.support not in ("angle", "binary"):
+            data = remove_outliers(
+                data, self._scales().quantiles, self._stabilise, self._outlier_gap, outliers
+            )
+        return (convert_steps(data.values, self._features),)
+
+    def _encodes_like(self, other: "Emission") -> bool:
+        """Tell whether steps that another family has encoded suit this one too."""
+        return type(self) is type(other) and self.n_columns_ == other.n_columns_
+
+    def _check_support(self, data: Sequences) -> None:
+        if self.support != "real":
+            check_support(self, data, CONSTRAINTS[self.support])
+
+    def _without_mode(self, encoded: Sequence[Steps]) -> tuple[Steps, ...]:
+        """Mark as missing the value that keeps turning up in each continuous column, if any."""
+        if self._is_discrete or self.is_joint:
+            return tuple(encoded)
+        modes = self._features(self._scales().modes()[np.newaxis])[:, : self.n_columns_]
+        return (convert_steps(encoded[0], partial(blank_where, modes)),)
+
+    def _features(self, x: Array) -> Array:
+        """What is worth computing once for each step, and not in every pass."""
+        return x
+
+    def _stabilise(self, x: Array) -> Array:
+        """A rising function under which the family's values are about normal."""
+        return np.sqrt(x.clip(0)) if self.support == "count" else x
+
+    # The E-step, in the engine's lane order
+
+    @property
+    def _width(self) -> int:
+        """How many likelihoods a step takes, which sets how many steps suit the cache."""
+        return self.n_states_
+
+    def _given_moves(self, transmat: Array) -> Self:
+        return self
+
+    def _scorer(self) -> Scorer:
+        return Scorer(self._width, partial(adapter.log_likelihood, self))
+
+    def _zero_statistics(self) -> Arrays:
+        return adapter.zero_statistics(self)
+
+    def _adder(self) -> Adder:
+        return partial(adapter.add_statistics, self)
+
+    def _log_likelihoods(self, encoded: Sequence[Steps]) -> Array:
+        """Score separate steps: ``(steps, states)``."""
+        observed = [to_lanes(np.asarray(part)) for part in encoded]
+        out = np.empty((len(observed[0]), self.n_states_, observed[0].shape[2]))
+        self._scorer().log_likelihood(observed, out)
+        return from_lanes(out)[: len(encoded[0])]
+
+    def _sum_steps(self, encoded: Sequence[Steps], weights: Array) -> Arrays:
+        """Return the statistics of separate steps, with ``(steps, states)`` weights."""
+        sums = self._zero_statistics()
+        self._adder()(
+            [to_lanes(np.asarray(part)) for part in encoded], to_lanes(weights, 0.0), sums
+        )
+        return sums
+
+    # The M-step
+
+    def _maximise(self, statistics: Arrays) -> Self:
+        with np.errstate(all="ignore"):
+            return safeguards.limited(self, self.update(statistics))
+
+    def _halfway_to(self, old: Self) -> Self:
+        """Halve the step that led here, unless ``update`` can't have overshot."""
+        if self._is_exact:
+            return self
+        return self._with_values(
+            {n: (v + getattr(old, n + "_")) / 2 for n, v in self._values().items()}
+        )
+
+    def _variance_floors(self, means: Array, variances: Array, counts: Array) -> Array:
+        return variance_floors(self._scales(), DEFAULT_FLOOR, means, variances, counts)
+
+    def _on_floor(self, counts: Array) -> Array:
+        """Mark the ``(states, columns)`` whose variance rests on the floor."""
+        if self._is_discrete or self.is_joint:
+            return np.zeros((self.n_states_, self.n_columns_), bool)
+        means, variances = (
+            self._sort_keys() if self._is_exact else safeguards.entropy_variances(self)
+        )
+        floors = self._variance_floors(means, 0 * means, counts[:, np.newaxis])
+        return variances <= (1.001 if self._is_exact else 1.1) * floors
+
+    def _log_prior(self) -> float:
         """The log density, up to a constant, of the prior that ``update`` applies."""
         return 0.0
 
-    def constrain(self, params: Arrays, fixed: Collection[str]) -> Arrays:
-        """Bring parameters that did not come from ``update`` within its limits."""
-        return params
-
-    def rebase(self, statistics: Arrays, old: Arrays, new: Arrays) -> Arrays:
-        """Restate statistics that were taken relative to ``old`` parameters for ``new`` ones."""
+    def _restate(self, statistics: Arrays, old: Self) -> Arrays:
+        """Restate for this family the statistics that an ``old`` one gathered."""
         return statistics
 
-    def reorder(self, params: Arrays, order: Array) -> Arrays:
-        """Renumber the states of this family's parameters."""
-        return {name: params[name][order] for name in self.shapes}
+    def _own_statistics(self, count: float) -> Arrays:
+        """The statistics of ``count`` steps a state, drawn from these very parameters."""
+        draws = self._draws(min(max(2**22 // self.n_states_**2, 16), 4096))
+        weights = np.tile(np.eye(self.n_states_), (len(draws), 1)) * count / len(draws)
+        steps = Sequences.single(draws.reshape(-1, self.n_columns_))
+        return self._sum_steps(self._encode(steps), weights)
 
-    def reorder_statistics(self, statistics: Arrays, order: Array) -> Arrays:
-        """Renumber the states of this family's statistics."""
-        return {
-            name: statistics[name].reshape(self.n_states, -1)[order].reshape(zero.shape)
-            for name, zero in self.zero_statistics().items()
-        }
+    # Starts
 
-    def fit_sample(self, params: Arrays, sample: Sample, shares: Array) -> Arrays:
-        """Update ``params`` from a sample that is shared among the states."""
-        statistics = self.zero_statistics()
-        posteriors = to_lanes(shares * sample.weights[:, np.newaxis], 0.0)
-        self.adder(params)(to_lanes(sample.steps, 0), posteriors, statistics)
-        return params | self.update(params, statistics, ())
+    def _coordinates(self, encoded: Sequence[Array], weights: Array) -> Array:
+        """Place steps in a space without units or missing values, where they can be clustered."""
+        return standardised(self._stabilise(encoded[0][:, : self.n_columns_]), weights)
 
+    def _sample(self, steps: tuple[Array, ...], weights: Array, follows: Array) -> Sample:
+        return Sample(steps, weights, follows, cache(lambda: self._coordinates(steps, weights)))
 
-def ratio(total: Array, weight: Array, otherwise: Array) -> Array:
-    """``total / weight``, or ``otherwise`` where there is next to no weight."""
-    return np.divide(total, weight, out=otherwise.copy(), where=weight > NEGLIGIBLE)
+    def _guesses(self) -> Sequence[tuple[Guess, float]]:
+        """For each start in turn: how it shares the steps out, and how sticky its moves are."""
+        return GUESSES
 
+    def _start(self, sample: Sample, responsibilities: Array, rng: np.random.Generator) -> Self:
+        """Return starting parameters that suit a sharing of the sample among the states."""
+        new = self._with_typical_values()._replace(_fixed=frozenset())
+        softened = responsibilities + _POOLED_SHARE * np.average(
+            responsibilities, 0, sample.weights
+        )
+        for weights in (np.ones(responsibilities.shape), softened):
+            weights = weights * sample.weights[:, np.newaxis]
+            rough = {}
+            if type(self).initial_values is not Emission.initial_values:
+                with np.errstate(all="ignore"):
+                    rough = new.initial_values(*adapter.weighted(new, sample.steps[0], weights))
+                new = safeguards.limited(new, rough)
+            if len(rough) < len(self.parameters):
+                new = new._maximise(new._sum_steps(sample.steps, weights))
+        return new._replace(_fixed=self._fixed)
 
-def normalise_rows(counts: Array, otherwise: Array) -> Array:
-    """Turn counts into probabilities; a row without counts becomes that of ``otherwise``."""
-    return ratio(counts, counts.sum(axis=-1, keepdims=True), otherwise)
+    def _constrained(self) -> Self:
+        """Bring parameters that did not come from ``update`` within its limits."""
+        return self
 
+    # Drawing and forecasting
 
-def mean_and_variance(shares: Array, means: Array, variances: Array) -> Arrays:
-    """Each channel's mean and variance when ``shares[..., k]`` mixes the given distributions."""
-    mean = shares @ means
-    spreads = (
-        shares[..., k, np.newaxis] * (variances[k] + (means[k] - mean) ** 2)
-        for k in range(len(means))
-    )
-    return {"mean": mean, "variance": sum(spreads, np.zeros(mean.shape))}
+    def _draws(self, n_each: int) -> Array:
+        """The same ``(n_each, states, columns)`` draws each time."""
+        states = np.tile(np.arange(self.n_states_), n_each)
+        draws = self.sample(states, np.random.default_rng(0))
+        return np.asarray(draws, float).reshape(n_each, self.n_states_, self.n_columns_)
 
+    def _draw(self, before: Array, states: Array, rng: np.random.Generator) -> Array:
+        """As ``sample``, given the state before each step too."""
+        return self.sample(states, rng)
 
-def log_of(probabilities: Array) -> Array:
-    """The logarithm, with -inf and no warning for zero."""
-    return np.log(probabilities, out=np.full(probabilities.shape, -np.inf), where=probabilities > 0)
-
-
-def dirichlet_log_prior(probabilities: Array, pseudo_count: float) -> float:
-    """The log prior that adds ``pseudo_count`` to each allowed, and so non-zero, entry."""
-    if not pseudo_count:
-        return 0.0
-    return pseudo_count * float(np.log(probabilities[probabilities > 0]).sum())
+    def _forecast(self, before: Array, states: Array) -> Arrays:
+        """Describe an observation, given the distribution of its state and of the one before."""
+        mean, variance = mixture_moments(states, *self.mean_and_variance())
+        return {"mean": mean, "variance": variance}

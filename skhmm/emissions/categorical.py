@@ -1,20 +1,25 @@
 """One symbol a step, drawn from a table for each state."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
-from .._checks import check_probabilities
+from .._base import saveable
+from .._checks import ParameterError, check_floats, check_non_negative
 from .._jit import kernel
 from .._simd import LANES
 from .._typing import Array, Arrays
-from ..inference.runner import Scorer
+from ..inference.runner import Adder, Scorer
 from ..inference.transpose import RUN, add_to_runs, read_runs
-from ..sequences.alphabet import FIRST_SYMBOL, MISSING, UNKNOWN
-from .base import Adder, Emission, dirichlet_log_prior, log_of, normalise_rows
-from .guesses import Guess, Sample
+from ..sequences.alphabet import FIRST_SYMBOL, MISSING, UNKNOWN, find_places, sorted_symbols
+from ..sequences.batch import Outlier
+from ..sequences.mapped import Steps
+from ..sequences.packed import Sequences
+from .arithmetic import dirichlet_log_prior, draw_from_rows, log_of, normalise_rows
+from .base import Emission
+from .guesses import STICKINESS, Guess, Sample
+from .symbols import Alphabet, SymbolSummary, join_summaries, pooled_unknown_prob
 
 _N_COORDINATES = 16
 
@@ -50,111 +55,223 @@ def table_scorer(table: Array) -> Scorer:
     """Score each code by its row of ``table``, ``(codes, scores)``, whose values are at most 1."""
     logs: list[Array] = []
 
-    def log_likelihood(codes: Array, out: Array) -> None:
+    def log_likelihood(codes: Sequence[Array], out: Array) -> None:
         if not logs:
             logs.append(log_of(table))
-        _look_up(logs[0], codes, out)
+        _look_up(logs[0], codes[0], out)
 
-    return Scorer(log_likelihood, lambda codes, out: _look_up(table, codes, out))
-
-
-def draw_from_rows(rows: Array, chosen: Array, rng: np.random.Generator) -> Array:
-    """Draw one column from each ``rows[chosen[i]]``, a row of probabilities."""
-    drawn = np.empty(len(chosen), np.int64)
-    order = np.argsort(chosen, kind="stable")
-    used, firsts = np.unique(chosen[order], return_index=True)
-    for row, steps in zip(used, np.split(order, firsts[1:]), strict=False):
-        drawn[steps] = rng.choice(rows.shape[1], len(steps), p=rows[row] / rows[row].sum())
-    return drawn
+    return Scorer(table.shape[1], log_likelihood, lambda codes, out: _look_up(table, codes[0], out))
 
 
-@dataclass
-class Categorical(Emission):
-    """``emissionprob[k, m]`` is the probability that state k emits symbol m."""
+@saveable
+class Categorical(Alphabet, Emission):
+    """One symbol a step: a letter, a word, a category, or any other hashable value.
 
-    n_states: int
-    n_symbols: int
-    unknown_probability: float
-    prior: float = 0.0
-    allowed: Array | None = None
-    """Which entries may be above zero, if not all."""
+    Given several columns, ``HMMEstimator`` fits one for each.
 
-    @property
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        return {"emissionprob": (self.n_states, self.n_symbols)}
+    Parameters
+    ----------
+    symbols : str or list of hashables, default=None
+        The alphabet, in order. None takes the symbols that ``fit`` sees, sorted.
+    handle_unknown : {"auto", "smooth", "error"}, default="auto"
+        What a symbol outside the alphabet does. "smooth" gives it ``unknown_prob_`` in every
+        state. "auto" is "error" if ``symbols`` is given, and "smooth" otherwise.
+    emission_prior : float, default=0.2
+        A pseudo-count added to each emission count; 0 gives plain maximum likelihood.
 
-    def check(self, name: str, value: Any, label: str) -> Array:
-        return check_probabilities(label, value, self.shapes[name])
+    Attributes
+    ----------
+    emissionprob_ : ndarray of shape (n_states, n_symbols)
+        The probability of each symbol in each state.
+    symbols_ : ndarray of shape (n_symbols,)
+        The alphabet.
+    unknown_prob_ : float
+        The probability of a symbol outside it: half an occurrence in the training data.
+    """
 
-    def _emitters(self, params: Arrays) -> Array:
+    parameters = {"emissionprob": "simplex"}
+    n_columns_ = 1
+    _is_exact = _is_discrete = True
+    _location = "emissionprob"
+    emissionprob_: Array
+
+    def __init__(
+        self, *, symbols: Any = None, handle_unknown: str = "auto", emission_prior: float = 0.2
+    ) -> None:
+        self.symbols = symbols
+        self.handle_unknown = handle_unknown
+        self.emission_prior = emission_prior
+
+    def _check_settings(self) -> None:
+        self._check_alphabet_settings()
+        check_non_negative("emission_prior", self.emission_prior)
+
+    def parameter_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"emissionprob": (self.n_states_, len(self._symbols()))}
+
+    def _implied_settings(self, values: Arrays, known: Sequence[str]) -> dict[str, object]:
+        return {"symbols": self._declare(values).symbols}
+
+    def _declare(self, values: Arrays) -> Self:
+        symbols, unknown = self._declared_alphabet(_count_symbols(values["emissionprob"]))
+        declared = symbols.tolist() if self.symbols is None else self.symbols
+        return self._replace(
+            symbols=declared, symbols_=symbols, unknown_prob_=unknown
+        )._with_values(values)
+
+    def _for_training(
+        self, n_states: int, given: Mapping[str, object], fixed: frozenset[str]
+    ) -> Self:
+        if given and self.symbols is not None:  # other models' symbols may have been appended
+            table = check_floats("emissionprob_init", given["emissionprob"])
+            appended = np.zeros((*table.shape[:-1], len(self._symbols()) - len(self.symbols)))
+            given = {"emissionprob": np.concatenate([table, appended], axis=-1)}
+        return super()._for_training(n_states, given, fixed)
+
+    def _allowed(self) -> Array:
+        """Which entries may be above zero."""
+        if self._given:
+            return self._given["emissionprob"] > 0
+        return np.broadcast_to(True, self.parameter_shapes()["emissionprob"])
+
+    def _count_free(self, allowed_moves: Array) -> int:
+        n_free = self._allowed().sum(axis=-1) - 1
+        return (
+            0 if self._fixed else int(n_free[allowed_moves if self._emits_on_arcs else ...].sum())
+        )
+
+    def _reorder(self, order: Array, statistics: Arrays) -> tuple[Self, Arrays]:
+        new = self._replace(emissionprob_=self.emissionprob_[order])
+        return new, {"emitted": statistics["emitted"][:, order]}
+
+    def mean_and_variance(self) -> tuple[Array, Array]:
+        """Give each state's mean position in ``symbols_``, by which states are numbered, and 0."""
+        means = self.emissionprob_ @ np.arange(self.emissionprob_.shape[-1])[:, np.newaxis]
+        return means, 0 * means
+
+    def _fit_encoder(
+        self, summaries: list[SymbolSummary], old: Self | None, given: Mapping[str, object]
+    ) -> Self:
+        found, n_steps = join_summaries(summaries)
+        if old is not None:
+            new, known = self._continuing(old), set(old._symbols().tolist())
+            new.unknown_prob_ = pooled_unknown_prob([old], n_steps)
+            if self.symbols is not None or given or found <= known:
+                return new
+            return new._widened(sorted_symbols(found | known), new.unknown_prob_)
+        symbols, unknown_prob = self._new_alphabet(summaries)
+        n_given = _count_symbols(given["emissionprob"]) if given else len(symbols)
+        if self.symbols is None and len(found) != n_given:
+            if not found < set(range(n_given)):
+                raise ParameterError(
+                    f"emissionprob_init has {n_given} symbols, but X has {len(found)}. Say which "
+                    "symbol each column is with symbols=."
+                )
+            symbols = np.arange(n_given)
+        return self._replace(symbols_=symbols, unknown_prob_=unknown_prob)
+
+    def _widened(self, symbols: Array, probability: float) -> Self:
+        """Move to a larger alphabet, whose new symbols start with about this probability."""
+        new, places = self._replace(symbols_=symbols), find_places(self._symbols(), symbols)
+        if hasattr(self, "emissionprob_"):
+            table = np.full((*np.shape(self.emissionprob_)[:-1], len(symbols)), probability)
+            table[..., places] = self.emissionprob_
+            new.emissionprob_ = table / (1 + probability * (len(symbols) - len(places)))
+        return new
+
+    def _restate(self, statistics: Arrays, old: Self) -> Arrays:
+        if len(self.symbols_) == len(old.symbols_):
+            return statistics
+        emitted = np.zeros((FIRST_SYMBOL + len(self.symbols_), statistics["emitted"].shape[1]))
+        places = FIRST_SYMBOL + find_places(old._symbols(), self.symbols_)
+        emitted[places] = statistics["emitted"][FIRST_SYMBOL:]
+        return statistics | {"emitted": emitted}
+
+    def _encode(
+        self, data: Sequences, warn: bool = True, outliers: list[Outlier] | None = None
+    ) -> tuple[Steps, ...]:
+        return (self._encode_symbols(data, warn),)
+
+    def _encodes_like(self, other: Emission) -> bool:
+        return self._reads_codes_of(other)
+
+    def _emitters(self) -> Array:
         """One row of symbol probabilities for each emission score."""
-        return params["emissionprob"]
+        return self.emissionprob_
 
-    def scorer(self, params: Arrays) -> Scorer:
-        emitters = self._emitters(params)
-        table = np.empty((FIRST_SYMBOL + self.n_symbols, len(emitters)))
-        table[MISSING], table[UNKNOWN] = 1.0, self.unknown_probability
+    def _scorer(self) -> Scorer:
+        emitters = self._emitters()
+        table = np.empty((FIRST_SYMBOL + emitters.shape[1], len(emitters)))
+        table[MISSING], table[UNKNOWN] = 1.0, self._unknown_prob()
         table[FIRST_SYMBOL:] = emitters.T
         return table_scorer(table)
 
-    def zero_statistics(self) -> Arrays:
-        return {"emitted": np.zeros((FIRST_SYMBOL + self.n_symbols, self.n_states))}
+    def _zero_statistics(self) -> Arrays:
+        n_rows = self.n_states_ ** (1 + self._emits_on_arcs)
+        return {"emitted": np.zeros((FIRST_SYMBOL + len(self.symbols_), n_rows))}
 
-    def adder(self, params: Arrays) -> Adder:
-        return self._adder(np.arange(self.n_states))
+    def _emitter_columns(self) -> Array:
+        """The column of the counts to which each emission score's posteriors are added."""
+        return np.arange(self.n_states_)
 
-    def _adder(self, columns: Array) -> Adder:
-        """Add each score's posteriors to its own column of the counts."""
-        columns = columns.astype(np.uint32)
-        return lambda codes, shares, sums: _add_counts(codes, shares, columns, sums["emitted"])
+    def _adder(self) -> Adder:
+        columns = self._emitter_columns().astype(np.uint32)
+        return lambda codes, weights, sums: _add_counts(codes[0], weights, columns, sums["emitted"])
 
-    def update(self, params: Arrays, statistics: Arrays, fixed: Collection[str]) -> Arrays:
-        if "emissionprob" in fixed:
-            return {}
-        counts = statistics["emitted"][FIRST_SYMBOL:].T.reshape(self.shapes["emissionprob"])
-        counts = counts + (self.prior if self.allowed is None else self.prior * self.allowed)
-        return {"emissionprob": normalise_rows(counts, params["emissionprob"])}
+    def _maximise(self, statistics: Arrays) -> Self:
+        if self._fixed:
+            return self
+        counts = statistics["emitted"][FIRST_SYMBOL:].T.reshape(self.emissionprob_.shape)
+        counts = counts + self.emission_prior * (self._allowed() if self._given else 1)
+        return self._replace(emissionprob_=normalise_rows(counts, self.emissionprob_))
 
-    def log_prior(self, params: Arrays, fixed: Collection[str]) -> float:
-        prior = 0.0 if "emissionprob" in fixed else self.prior
-        return dirichlet_log_prior(params["emissionprob"], prior)
+    def _log_prior(self) -> float:
+        return dirichlet_log_prior(self.emissionprob_, 0 if self._fixed else self.emission_prior)
 
-    def coordinates(self, steps: Array) -> Array:
+    def _own_statistics(self, count: float) -> Arrays:
+        statistics = self._zero_statistics()
+        emitted = statistics["emitted"][FIRST_SYMBOL:]
+        emitted += self.emissionprob_.reshape(-1, len(emitted)).T
+        emitted *= count * self.n_states_ / emitted.shape[1]
+        return statistics
+
+    def _coordinates(self, encoded: Sequence[Array], weights: Array) -> Array:
         # Arbitrary but fixed points, so that different symbols are about equally far apart.
-        n_codes = FIRST_SYMBOL + self.n_symbols
-        points = np.random.default_rng(0).standard_normal((n_codes, _N_COORDINATES))
-        return points[steps[:, 0]]
+        shape = FIRST_SYMBOL + len(self.symbols_), _N_COORDINATES
+        return np.random.default_rng(0).normal(0, _N_COORDINATES**-0.5, shape)[encoded[0][:, 0]]
 
-    def guesses(self) -> list[Guess]:
+    def _guesses(self) -> Sequence[tuple[Guess, float]]:
         def by_symbol(sample: Sample, n_states: int, rng: np.random.Generator) -> Array:
-            shares = rng.dirichlet(np.ones(n_states), FIRST_SYMBOL + self.n_symbols)
-            return shares[sample.steps[:, 0]]
+            shares = rng.dirichlet(np.ones(n_states), FIRST_SYMBOL + len(self.symbols_))
+            return shares[sample.steps[0][:, 0]]
 
-        return [by_symbol]
+        return [(by_symbol, stickiness) for stickiness in STICKINESS]
 
-    def start(self, sample: Sample, shares: Array, rng: np.random.Generator) -> Arrays:
-        uniform = {"emissionprob": np.full((self.n_states, self.n_symbols), 1 / self.n_symbols)}
-        plain = Categorical(self.n_states, self.n_symbols, self.unknown_probability)
-        counted = plain.fit_sample(uniform, sample, shares)["emissionprob"]
+    def _start(self, sample: Sample, responsibilities: Array, rng: np.random.Generator) -> Self:
+        n_symbols = len(self.symbols_)
+        by_state = Categorical()._replace(n_states_=self.n_states_, symbols_=self.symbols_)
+        weights = responsibilities * sample.weights[:, np.newaxis]
+        counts = by_state._sum_steps(sample.steps, weights)["emitted"][FIRST_SYMBOL:].T
         # A zero could never grow, and the sample may have missed a symbol.
-        return {"emissionprob": 0.95 * counted + 0.05 / self.n_symbols}
+        table = (
+            0.95 * normalise_rows(counts, np.full(counts.shape, 1 / n_symbols)) + 0.05 / n_symbols
+        )
+        table = table * self._allowed()
+        return self._replace(emissionprob_=normalise_rows(table, table))
 
-    def draw(self, params: Arrays, before: Array, states: Array, rng: np.random.Generator) -> Array:
-        return FIRST_SYMBOL + draw_from_rows(params["emissionprob"], states, rng)[:, np.newaxis]
+    def sample(self, states: Array, rng: np.random.Generator) -> Array:
+        rows = self.emissionprob_.reshape(-1, len(self.symbols_))
+        return self._symbols()[draw_from_rows(rows, states, rng)][:, np.newaxis]
 
-    def predict(self, params: Arrays, before: Array, states: Array) -> Arrays:
-        return {"symbol_proba": states @ params["emissionprob"]}
+    def _forecast(self, before: Array, states: Array) -> Arrays:
+        return {"symbol_proba": states @ self.emissionprob_}
 
-    def _free_in_rows(self) -> Array:
-        if self.allowed is None:
-            return np.full(self.shapes["emissionprob"][:-1], self.n_symbols - 1)
-        return self.allowed.sum(axis=-1) - 1
 
-    def count_free(self, allowed_moves: Array) -> dict[str, int]:
-        return {"emissionprob": int(self._free_in_rows().sum())}
-
-    def sort_keys(self, params: Arrays) -> Array:
-        return params["emissionprob"] @ np.arange(self.n_symbols)[:, np.newaxis]
-
-    def reorder_statistics(self, statistics: Arrays, order: Array) -> Arrays:
-        return {"emitted": statistics["emitted"][:, order]}
+def _count_symbols(emissionprob: object) -> int:
+    table = check_floats("emissionprob_init", emissionprob)
+    if table.ndim < 2 or not table.size:
+        raise ParameterError(
+            "emissionprob, or emissionprob_init, must have a row of probabilities for each state; "
+            f"got the shape {table.shape}."
+        )
+    return table.shape[-1]

@@ -41,8 +41,12 @@ def cluster(
 
 
 def standardised(points: Array, weights: Array) -> Array:
-    points = points - np.average(points, axis=0, weights=weights)
-    return points / np.sqrt(np.average(points**2, axis=0, weights=weights) + _LEAST_VARIANCE)
+    """Give each column mean 0 and variance 1. A missing value becomes the mean."""
+    is_seen = points == points
+    totals = np.maximum(weights @ is_seen, 1e-300)
+    points = np.where(is_seen, points - weights @ np.where(is_seen, points, 0.0) / totals, 0.0)
+    deviations = np.sqrt(weights @ points**2 / totals)
+    return points / np.where(deviations > 0, deviations, 1.0)
 
 
 def tightest_clusters(

@@ -1,185 +1,293 @@
 """A normal distribution for each state."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
-from typing import Any
+import math
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
-from .._checks import ParameterError, check_floats
+from .._base import saveable
+from .._checks import ParameterError, check_floats, check_non_negative, check_option
 from .._typing import Array, Arrays
-from ..inference.runner import Scorer
-from .base import Adder, Emission, mean_and_variance, ratio
-from .covariance import floor_eigenvalues, is_positive_definite
+from ..inference.lanes import to_lanes
+from ..inference.runner import Adder, Scorer
+from .arithmetic import ratio
+from .base import Emission
+from .floors import DEFAULT_FLOOR, floor_matrices, is_positive_definite, variance_floors
 from .guesses import Sample
 from .normal import DiagonalNormals, FullNormals
 
-COVARIANCE_TYPES = ("diag", "full", "tied", "spherical")
 _LEAST_FLOOR = 1e-20  # even with reg_covar=0, a constant channel must not have variance 0
 _FARTHEST = 1e7  # in spreads; beyond it, squared distances would swamp all the others
+_THINNEST = 0.01  # of a narrow state's own variances, in any direction
 
 
-@dataclass
+@saveable
 class Gaussian(Emission):
-    """``means[k]`` and ``covariances``, shaped as in ``sklearn.mixture``.
+    """Real numbers. Missing columns are marginalised exactly.
 
-    The statistics are moments about the current means, so a large offset costs no digits.
+    Parameters
+    ----------
+    covariance_type : {"diag", "full", "tied", "spherical"}, default="diag"
+        The form of the covariances, as in ``sklearn.mixture``. "spherical" has one variance for
+        all columns, so it alone depends on their units.
+    reg_covar : float or "auto", default="auto"
+        A floor under variances (eigenvalues, for matrices), as a fraction of ``spread_ ** 2``.
+        "auto" is 0.001, and less for states that really are narrower. Unless it is 0, no state
+        may sit on a value that merely keeps turning up, as rounded ones do.
+
+    Attributes
+    ----------
+    means_ : ndarray of shape (n_states, n_columns)
+        Each state's mean.
+    covariances_ : ndarray
+        ``(n_states, n_columns)`` if "diag", ``(n_states, n_columns, n_columns)`` if "full",
+        ``(n_columns, n_columns)`` if "tied", and ``(n_states,)`` if "spherical".
+    centre_, spread_ : ndarray of shape (n_columns,)
+        The median and a robust standard deviation of each training column.
     """
 
-    n_states: int
-    n_channels: int
-    covariance_type: str
-    floor: float = 0.0
-    centre: Array = field(default_factory=lambda: np.zeros(1))
-    spread: Array = field(default_factory=lambda: np.ones(1))
-    """The robust spread of each channel, or 0 if it is constant."""
-    n_mix: int | None = None
-    """Normal distributions a state, in a mixture."""
+    parameters = {"means": "real", "covariances": "positive"}
+    _is_exact = True
+    _location = "means"
+    means_: Array
+    covariances_: Array
+    centre_: Array
+    spread_: Array
+
+    def __init__(self, covariance_type: str = "diag", *, reg_covar: float | str = "auto") -> None:
+        self.covariance_type = covariance_type
+        self.reg_covar = reg_covar
+
+    def _check_settings(self) -> None:
+        check_option("covariance_type", self.covariance_type, ("diag", "full", "tied", "spherical"))
+        if not self._is_auto:
+            check_non_negative("reg_covar, unless it is 'auto',", self.reg_covar)
 
     @property
-    def layout(self) -> tuple[int, ...]:
+    def _is_auto(self) -> bool:
+        return isinstance(self.reg_covar, str) and self.reg_covar == "auto"
+
+    @property
+    def _layout(self) -> tuple[int, ...]:
         """How the normal distributions are arranged. ``tied`` ties along the last axis."""
-        return (self.n_states,) if self.n_mix is None else (self.n_states, self.n_mix)
+        return (self.n_states_,)
 
     @property
-    def has_matrices(self) -> bool:
+    def _has_matrices(self) -> bool:
         return self.covariance_type in ("full", "tied")
 
-    @property
-    def scale(self) -> Array:
-        return np.where(self.spread > 0, self.spread, np.ones(self.n_channels))
-
-    @property
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        layout, width = self.layout, self.n_channels
-        covariances = {
+    def _covariance_shapes(self) -> dict[str, tuple[int, ...]]:
+        layout, width = self._layout, self.n_columns_
+        return {
             "diag": (*layout, width),
+            "spherical": layout,
             "full": (*layout, width, width),
             "tied": (*layout[:-1], width, width),
-            "spherical": layout,
         }
-        return {"means": (*layout, width), "covariances": covariances[self.covariance_type]}
 
-    def check(self, name: str, value: Any, label: str) -> Array:
-        if name == "means":
-            return check_floats(label, value, self.shapes[name])
+    def parameter_shapes(self) -> dict[str, tuple[int, ...]]:
+        if (covariances := self._covariance_shapes().get(self.covariance_type)) is None:
+            self._check_settings()
+        return {"means": (*self._layout, self.n_columns_), "covariances": covariances or ()}
+
+    def _check_value(self, name: str, value: object, label: str) -> Array:
+        if name != "covariances":
+            return super()._check_value(name, value, label)
         label = f"{label} (covariance_type={self.covariance_type!r})"
-        array = check_floats(label, value, self.shapes[name])
-        if not self.has_matrices:
+        array = check_floats(label, value, self.parameter_shapes()[name])
+        if not self._has_matrices:
             if array.min() < np.finfo(float).tiny:
                 raise ParameterError(f"{label} must be positive; got {array.min()}.")
             return array
-        if is_positive_definite(array):
-            spreads = np.sqrt(np.diagonal(array, axis1=-2, axis2=-1))[..., np.newaxis]
-            mirrored = array.swapaxes(-1, -2)
-            if (np.abs(array - mirrored) <= 1e-6 * spreads * spreads.swapaxes(-1, -2)).all():
-                return array
-        raise ParameterError(f"{label} must hold symmetric, positive definite matrices.")
+        if not _are_covariances(array):
+            raise ParameterError(f"{label} must hold symmetric, positive definite matrices.")
+        return array
 
-    def _flat(self, params: Arrays) -> tuple[Array, Array]:
-        """One mean, and one matrix or row of variances, for each normal distribution."""
-        width, covariances = self.n_channels, params["covariances"]
+    def _declare(self, values: Arrays) -> Self:
+        means, covariances = values["means"], values["covariances"]
+        n_axes = len(self._replace(n_states_=1)._layout)
+        if means.ndim == n_axes:  # one column may be given flat
+            means = means[..., np.newaxis]
+            if covariances.ndim == n_axes and self.covariance_type == "diag":
+                covariances = covariances[..., np.newaxis]
+        if means.ndim != n_axes + 1 or not means.size:
+            raise ParameterError(f"means must be shaped as means_; got {means.shape}.")
+        new = self._replace(n_states_=len(means), n_columns_=means.shape[-1])
+        return new._with_values(values | {"means": means, "covariances": covariances})
+
+    def _implied_settings(self, values: Arrays, known: Sequence[str]) -> dict[str, object]:
+        if "covariance_type" in known:
+            return {}
+        new = self._declare(values)
+        new, covariances = new._replace(n_mix=new.means_.shape[1]), new.covariances_
+        types = [
+            name for name, shape in new._covariance_shapes().items() if shape == covariances.shape
+        ]
+        if types == ["diag", "tied"] and len(covariances.T) > 1 and _are_covariances(covariances):
+            if covariances.min() > 0:
+                raise ParameterError(
+                    "covariances could be one tied matrix, or each state's variances. Say which, "
+                    "with covariance_type='tied' or covariance_type='diag'."
+                )
+            return {"covariance_type": "tied"}
+        return {"covariance_type": types[0]} if types else {}
+
+    def _count_free(self, allowed_moves: Array) -> int:
+        n_values = math.prod(self.parameter_shapes()["covariances"])
+        n_mirrored = n_values // self.n_columns_ * (self.n_columns_ - 1) // 2
+        is_mirrored = self._has_matrices and "covariances" not in self._fixed
+        return super()._count_free(allowed_moves) - is_mirrored * n_mirrored
+
+    def _reorder(self, order: Array, statistics: Arrays) -> tuple[Self, Arrays]:
+        is_shared = self.covariance_type == "tied" and len(self._layout) == 1
+        values = {n: v[order] for n, v in self._values().items() if not is_shared or n == "means"}
+        return self._with_values(values), {
+            name: statistics[name].reshape(len(order), -1)[order].reshape(zero.shape)
+            for name, zero in self._zero_statistics().items()
+        }
+
+    def _each_covariance(self) -> Array:
+        """One matrix, or one row of variances, for each normal distribution."""
         if self.covariance_type == "spherical":
-            covariances = covariances[..., np.newaxis].repeat(width, axis=-1)
-        elif self.covariance_type == "tied":
-            covariances = covariances[..., np.newaxis, :, :].repeat(self.layout[-1], axis=-3)
-        each = (width, width) if self.has_matrices else (width,)
-        return params["means"].reshape(-1, width), covariances.reshape(-1, *each)
+            return self.covariances_[..., np.newaxis].repeat(self.n_columns_, axis=-1)
+        if self.covariance_type == "tied":
+            return self.covariances_[..., np.newaxis, :, :].repeat(self._layout[-1], axis=-3)
+        return self.covariances_
 
-    def _normals(self, params: Arrays) -> DiagonalNormals | FullNormals:
-        return (FullNormals if self.has_matrices else DiagonalNormals)(*self._flat(params))
+    def _variances(self) -> Array:
+        each = self._each_covariance()
+        return np.diagonal(each, axis1=-2, axis2=-1) if self._has_matrices else each
 
-    def scorer(self, params: Arrays) -> Scorer:
-        return Scorer(self._normals(params).log_density)
+    def _flat(self) -> tuple[Array, Array]:
+        each = self._each_covariance()
+        return self.means_.reshape(-1, self.n_columns_), each.reshape(
+            -1, *each.shape[len(self._layout) :]
+        )
 
-    def zero_statistics(self) -> Arrays:
-        shape = (int(np.prod(self.layout)), self.n_channels)
-        second = (*shape, self.n_channels) if self.has_matrices else shape
+    def _normals(self) -> DiagonalNormals | FullNormals:
+        return (FullNormals if self._has_matrices else DiagonalNormals)(*self._flat())
+
+    def _scorer(self) -> Scorer:
+        return Scorer(self.n_states_, self._normals().log_density)
+
+    def _zero_statistics(self) -> Arrays:
+        """Moments about the current means, so that a large offset costs no digits."""
+        shape = (math.prod(self._layout), self.n_columns_)
+        second = (*shape, self.n_columns_) if self._has_matrices else shape
         return {"weight": np.zeros(shape), "first": np.zeros(shape), "second": np.zeros(second)}
 
-    def adder(self, params: Arrays) -> Adder:
-        return self._normals(params).add_moments
+    def _adder(self) -> Adder:
+        return self._normals().add_moments
 
-    def rebase(self, statistics: Arrays, old: Arrays, new: Arrays) -> Arrays:
-        shift = (new["means"] - old["means"]).reshape(-1, self.n_channels)
+    def _component_weights(self) -> Array:
+        return np.ones(self._layout)
+
+    def _own_statistics(self, count: float) -> Arrays:
+        weight = count * self._component_weights().reshape(-1, 1).repeat(self.n_columns_, axis=1)
+        second = (weight[:, 0] * self._flat()[1].T).T
+        return {"weight": weight, "first": 0 * weight, "second": second}
+
+    def _restate(self, statistics: Arrays, old: Self) -> Arrays:
+        if self.means_ is old.means_:
+            return statistics
+        shift = (self.means_ - old.means_).reshape(-1, self.n_columns_)
         first = statistics["first"] - statistics["weight"] * shift
         change = (statistics["first"] + first) / 2
-        if self.has_matrices:
+        if self._has_matrices:
             cross = change[:, :, np.newaxis] * shift[:, np.newaxis]
             second = statistics["second"] - (cross + cross.swapaxes(1, 2))
         else:
             second = statistics["second"] - 2 * change * shift
         return statistics | {"first": first, "second": second}
 
-    def update(self, params: Arrays, statistics: Arrays, fixed: Collection[str]) -> Arrays:
-        means = params["means"]
-        weight = statistics["weight"].reshape(means.shape)
-        if "means" not in fixed:
-            first = statistics["first"].reshape(means.shape)
-            means = means + ratio(first, weight, np.zeros(means.shape))
-        if "covariances" in fixed:
-            return {"means": means}
-        second = self.rebase(statistics, params, {"means": means})["second"]
-        second = second.reshape(*self.layout, *second.shape[1:])
-        if self.has_matrices:
-            weight = weight[..., np.newaxis]
+    def _maximise(self, statistics: Arrays) -> Self:
+        shape = self.means_.shape
+        counts = statistics["weight"].reshape(shape)
+        shift = ratio(statistics["first"].reshape(shape), counts, np.zeros(shape))
+        new = self._replace(means_=self._unless_fixed("means", self.means_ + shift))
+        if "covariances" in self._fixed:
+            return new
+        second = new._restate(statistics, self)["second"]
+        second = second.reshape(*self._layout, *second.shape[1:])
+        weight = counts[..., np.newaxis] if self._has_matrices else counts
         if self.covariance_type in ("tied", "spherical"):
-            axis = -3 if self.has_matrices else -1
+            axis = -3 if self._has_matrices else -1
             second, weight = second.sum(axis=axis), weight.sum(axis=axis)
-        covariances = ratio(second, weight, params["covariances"])
-        return self.constrain({"means": means, "covariances": covariances}, fixed)
+        new.covariances_ = ratio(second, weight, self.covariances_)
+        if self._is_auto or self.reg_covar:
+            # A floor that follows the data only stops a variance from shrinking, so EM never falls.
+            variances = new._variances() * (_THINNEST if self._has_matrices else 1)
+            floors = self._variance_floors(new.means_, variances, counts)
+            new.covariances_ = new._floored(floors, self.covariances_)
+        return new._constrained()
 
-    def constrain(self, params: Arrays, fixed: Collection[str]) -> Arrays:
-        if "covariances" in fixed:
-            return params
-        floor, covariances = max(self.floor, _LEAST_FLOOR), params["covariances"]
-        if self.has_matrices:
-            covariances = floor_eigenvalues(covariances, self.scale, floor)
-        elif self.covariance_type == "diag":
-            covariances = np.maximum(covariances, floor * self.scale**2)
-        else:
-            covariances = np.maximum(covariances, floor * (np.mean(self.spread**2) or 1.0))
-        return params | {"covariances": covariances}
+    def _variance_floors(self, means: Array, variances: Array, counts: Array) -> Array:
+        share = DEFAULT_FLOOR if self._is_auto else max(float(self.reg_covar), _LEAST_FLOOR)
+        scales = self._scales()
+        return variance_floors(scales, share, means, variances, counts * self._is_auto)
 
-    def coordinates(self, steps: Array) -> Array:
-        return np.nan_to_num((steps - self.centre) / self.scale).clip(-_FARTHEST, _FARTHEST)
+    def _floored(self, floors: Array, old: Array | None = None) -> Array:
+        """Raise the covariances to floors that are shaped like the means, but not above ``old``."""
+        if self.covariance_type == "tied":
+            floors = floors.min(axis=-2)
+        if self._has_matrices:
+            return floor_matrices(self.covariances_, floors, old)
+        if self.covariance_type == "spherical":  # constant columns have no say
+            floors = (floors * ((self.spread_ > 0) | (not self.spread_.any()))).mean(axis=-1)
+        return np.maximum(self.covariances_, floors if old is None else np.minimum(floors, old))
 
-    def start(self, sample: Sample, shares: Array, rng: np.random.Generator) -> Arrays:
-        variances = self.scale**2
+    def _constrained(self) -> Self:
+        if self._is_auto or "covariances" in self._fixed:
+            return self
+        floors = max(float(self.reg_covar), _LEAST_FLOOR) * self._units() ** 2
+        return self._replace(covariances_=self._floored(floors + np.zeros(self.means_.shape)))
+
+    def _on_floor(self, counts: Array) -> Array:
+        counts = (counts * self._component_weights().T).T[..., np.newaxis]
+        floors = self._variance_floors(self.means_, 0 * self.means_, counts)
+        is_free = "covariances" not in self._fixed and (self._is_auto or self.reg_covar)
+        is_low = (self._variances() <= 1.001 * floors) & bool(is_free)
+        return np.any(is_low.reshape(self.n_states_, -1, self.n_columns_), axis=1)
+
+    def _units(self) -> Array:
+        return np.where(self.spread_ > 0, self.spread_, 1.0)
+
+    def _coordinates(self, encoded: Sequence[Array], weights: Array) -> Array:
+        return np.nan_to_num((encoded[0] - self.centre_) / self._units()).clip(
+            -_FARTHEST, _FARTHEST
+        )
+
+    def _start(self, sample: Sample, responsibilities: Array, rng: np.random.Generator) -> Self:
+        variances, shapes = self._units() ** 2, self.parameter_shapes()
         if self.covariance_type != "diag":
-            variances = np.diag(variances) if self.has_matrices else variances.mean()
-        params = {
-            "means": np.zeros(self.shapes["means"]) + self.centre,
-            "covariances": np.zeros(self.shapes["covariances"]) + variances,
-        }
-        return self.fit_sample(params, sample, shares)
+            variances = np.diag(variances) if self._has_matrices else variances.mean()
+        wide = self._replace(
+            means_=np.zeros(shapes["means"]) + self.centre_,
+            covariances_=np.zeros(shapes["covariances"]) + variances,
+            _fixed=frozenset(),
+        )
+        statistics = wide._zero_statistics()
+        weights = to_lanes(responsibilities * sample.weights[:, np.newaxis], 0.0)
+        wide._normals().add_moments([to_lanes(sample.steps[0])], weights, statistics)
+        return Gaussian._maximise(wide, statistics)._replace(_fixed=self._fixed)
 
-    def draw(self, params: Arrays, before: Array, states: Array, rng: np.random.Generator) -> Array:
-        means, covariances = self._flat(params)
-        noise = rng.standard_normal((len(states), self.n_channels))
-        if not self.has_matrices:
+    def sample(self, states: Array, rng: np.random.Generator) -> Array:
+        means, covariances = self._flat()
+        noise = rng.standard_normal((len(states), self.n_columns_))
+        if not self._has_matrices:
             return means[states] + noise * np.sqrt(covariances)[states]
         for state, factor in enumerate(np.linalg.cholesky(covariances)):
             noise[states == state] = noise[states == state] @ factor.T
         return means[states] + noise
 
-    def predict(self, params: Arrays, before: Array, states: Array) -> Arrays:
-        means, variances = self._flat(params)
-        if self.has_matrices:
-            variances = np.diagonal(variances, axis1=1, axis2=2)
-        return mean_and_variance(states, means, variances)
+    def mean_and_variance(self) -> tuple[Array, Array]:
+        return self.means_, self._variances()
 
-    def count_free(self, allowed_moves: Array) -> dict[str, int]:
-        counts = {name: int(np.prod(shape)) for name, shape in self.shapes.items()}
-        if self.has_matrices:
-            n_rows = counts["covariances"] // self.n_channels
-            counts["covariances"] = n_rows * (self.n_channels + 1) // 2
-        return counts
 
-    def sort_keys(self, params: Arrays) -> Array:
-        return params["means"]
-
-    def reorder(self, params: Arrays, order: Array) -> Arrays:
-        if self.covariance_type == "tied" and self.n_mix is None:
-            return {"means": params["means"][order]}
-        return super().reorder(params, order)
+def _are_covariances(matrices: Array) -> bool:
+    if not is_positive_definite(matrices):
+        return False
+    spreads = np.sqrt(np.diagonal(matrices, axis1=-2, axis2=-1))[..., np.newaxis]
+    asymmetry = np.abs(matrices - matrices.swapaxes(-1, -2))
+    return bool((asymmetry <= 1e-6 * spreads * spreads.swapaxes(-1, -2)).all())

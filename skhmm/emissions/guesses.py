@@ -22,11 +22,11 @@ _MOST_WHITENED = 64  # channels
 class Sample:
     """Weighted training steps, from which starts are made."""
 
-    steps: Array
+    steps: tuple[Array, ...]
     weights: Array
     follows: Array
     """Whether each step comes straight after the one before it here."""
-    place: Callable[[], Array]
+    coordinates: Callable[[], Array]
     """Returns the steps as points, in units that make distance meaningful."""
 
     @property
@@ -36,21 +36,21 @@ class Sample:
 
 
 Guess = Callable[[Sample, int, np.random.Generator], Array]
-"""Returns ``(steps, n_states)`` shares."""
+"""Returns ``(steps, n_states)`` responsibilities."""
 
 
 def by_place(sample: Sample, n_states: int, rng: np.random.Generator) -> Array:
-    return cluster(sample.place(), sample.weights, n_states, rng)
+    return cluster(sample.coordinates(), sample.weights, n_states, rng)
 
 
 def by_seeds(sample: Sample, n_states: int, rng: np.random.Generator) -> Array:
     """As ``by_place``, but more varied."""
-    return cluster(sample.place(), sample.weights, n_states, rng, refine=False)
+    return cluster(sample.coordinates(), sample.weights, n_states, rng, refine=False)
 
 
 def by_spread(sample: Sample, n_states: int, rng: np.random.Generator) -> Array:
     """For states that differ in how far they stray from the centre, as volatility regimes do."""
-    distances = np.linalg.norm(sample.place(), axis=1, keepdims=True)
+    distances = np.linalg.norm(sample.coordinates(), axis=1, keepdims=True)
     return cluster(np.sqrt(distances), sample.weights, n_states, rng)
 
 
@@ -60,7 +60,7 @@ def by_telling_channels(sample: Sample, n_states: int, rng: np.random.Generator)
 
 def by_level(sample: Sample, n_states: int, rng: np.random.Generator) -> Array:
     """For states that last: average nearby steps, in units of the noise from step to step."""
-    points, weights = sample.place(), sample.pair_weights
+    points, weights = sample.coordinates(), sample.pair_weights
     if weights.any() and 1 < points.shape[1] <= _MOST_WHITENED:
         changes = np.diff(points, axis=0)
         values, vectors = np.linalg.eigh((changes.T * weights) @ changes / weights.sum())
@@ -94,7 +94,7 @@ def by_neighbours(parts_a_state: int) -> Guess:
 
 def _telling_points(sample: Sample) -> Array:
     """Stretch each channel by how much it says about its own next value, as noise does not."""
-    points, weights = sample.place(), sample.pair_weights
+    points, weights = sample.coordinates(), sample.pair_weights
     if points.shape[1] == 1 or not weights.any():
         return points
     points = standardised(points, sample.weights)
@@ -105,3 +105,20 @@ def _telling_points(sample: Sample) -> Array:
         apart = np.outer(joint.sum(axis=1), joint.sum(axis=0))
         stretches.append(((joint - apart) ** 2 / (apart + 1e-300)).sum())
     return points * np.sqrt(np.array(stretches) / (max(stretches) + 1e-12) + 1e-4)
+
+
+STICKINESS = (0.0, 0.5, 0.9, 0.0, 0.999)
+GUESSES: list[tuple[Guess, float]] = [
+    (by_place, 0.0),
+    (by_neighbours(3), 0.5),
+    (by_spread, 0.9),
+    (by_telling_channels, 0.0),
+    (by_level, 0.999),
+    (by_seeds, 0.0),
+    (by_spread, 0.5),
+    (by_level, 0.9),
+    (by_neighbours(6), 0.0),
+    (by_seeds, 0.999),
+]
+"""Each guess, with how sticky the starting moves are. Sticky ones help lasting states, and hurt
+cyclic ones."""

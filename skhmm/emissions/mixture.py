@@ -1,21 +1,21 @@
 """A mixture of normal distributions for each state."""
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Self
 
 import numpy as np
 
-from .._checks import check_probabilities
+from .._base import saveable
+from .._checks import check_integer
 from .._jit import kernel
 from .._simd import exp, load, log, maximum, splat, store, where
 from .._typing import Array, Arrays
-from ..inference.runner import Scorer
+from ..inference.runner import Adder, Scorer
 from ..inference.scratch import lane_array
-from .base import Adder, log_of, normalise_rows
-from .categorical import draw_from_rows
+from .arithmetic import draw_from_rows, log_of, normalise_rows
 from .clustering import standardised, tightest_clusters
 from .gaussian import Gaussian
-from .guesses import Guess, Sample, by_level, by_neighbours, by_place, by_spread
+from .guesses import STICKINESS, Guess, Sample, by_level, by_neighbours, by_place, by_spread
 
 
 @kernel
@@ -43,84 +43,116 @@ def _mix(components: Array, log_weights: Array, states: Array, splitting: bool) 
                 store(components, (row, m), load(components, (row, m)) * scale)
 
 
+@saveable
 class GaussianMixture(Gaussian):
-    """``weights[k, m]`` is the share of component m in state k. ``tied`` ties within a state."""
+    """Real numbers with several modes in a state: a mixture of normal distributions.
 
-    n_mix: int
+    Parameters
+    ----------
+    n_mix : int, default=2
+        The number of components in each state, at most 1,000.
+    covariance_type : {"diag", "full", "tied", "spherical"}, default="diag"
+        As for ``Gaussian``. "tied" shares one matrix among the components of a state.
+    reg_covar : float or "auto", default="auto"
+        As for ``Gaussian``.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (n_states, n_mix)
+        The share of each component in its state.
+    means_ : ndarray of shape (n_states, n_mix, n_columns)
+        Each component's mean.
+    covariances_ : ndarray
+        For each state, what ``sklearn.mixture.GaussianMixture`` holds.
+    """
+
+    parameters = Gaussian.parameters | {"weights": "simplex"}
+    _starts_vary = True
+    weights_: Array
+
+    def __init__(
+        self, n_mix: int = 2, *, covariance_type: str = "diag", reg_covar: float | str = "auto"
+    ) -> None:
+        self.n_mix = n_mix
+        super().__init__(covariance_type, reg_covar=reg_covar)
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_integer("n_mix", self.n_mix, high=1000)
 
     @property
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        return super().shapes | {"weights": self.layout}
+    def _layout(self) -> tuple[int, ...]:
+        return self.n_states_, self.n_mix
 
     @property
-    def width(self) -> int:
-        return self.n_states * (self.n_mix + 1)
+    def _width(self) -> int:
+        return self.n_states_ * (self.n_mix + 1)
 
-    def check(self, name: str, value: Any, label: str) -> Array:
-        if name == "weights":
-            return check_probabilities(label, value, self.layout)
-        return super().check(name, value, label)
+    def parameter_shapes(self) -> dict[str, tuple[int, ...]]:
+        return super().parameter_shapes() | {"weights": self._layout}
 
-    def _mixer(self, params: Arrays, splitting: bool) -> Any:
-        normals, log_weights = self._normals(params), log_of(params["weights"])
+    def _implied_settings(self, values: Arrays, known: Sequence[str]) -> dict[str, object]:
+        n_mix = np.atleast_1d(values["weights"]).shape[-1]
+        return {"n_mix": n_mix} | super()._implied_settings(values, known)
 
-        def mix(observed: Array, states: Array) -> Array:
-            components = lane_array("components", len(observed), log_weights.size)
+    def _mixer(self, splitting: bool) -> Callable[[Sequence[Array], Array], Array]:
+        normals, log_weights = self._normals(), log_of(self.weights_)
+
+        def mix(observed: Sequence[Array], states: Array) -> Array:
+            components = lane_array("components", len(states), log_weights.size)
             normals.log_density(observed, components)
             _mix(components, log_weights, states, splitting)
             return components
 
         return mix
 
-    def scorer(self, params: Arrays) -> Scorer:
-        return Scorer(self._mixer(params, splitting=False))
+    def _scorer(self) -> Scorer:
+        return Scorer(self._width, self._mixer(splitting=False))
 
-    def zero_statistics(self) -> Arrays:
-        return super().zero_statistics() | {"mixed": np.zeros(self.layout)}
+    def _zero_statistics(self) -> Arrays:
+        return super()._zero_statistics() | {"mixed": np.zeros(self._layout)}
 
-    def adder(self, params: Arrays) -> Adder:
-        split, add_moments = self._mixer(params, splitting=True), super().adder(params)
+    def _adder(self) -> Adder:
+        split, add_moments = self._mixer(splitting=True), super()._adder()
 
-        def add(observed: Array, posteriors: Array, statistics: Arrays) -> None:
-            is_seen = ~np.isnan(observed).all(axis=1, keepdims=True)
+        def add(observed: Sequence[Array], posteriors: Array, statistics: Arrays) -> None:
+            is_seen = ~np.isnan(observed[0]).all(axis=1, keepdims=True)
             components = split(observed, posteriors * is_seen)
-            statistics["mixed"] += components.sum(axis=0).sum(axis=1).reshape(self.layout)
+            statistics["mixed"] += components.sum(axis=0).sum(axis=1).reshape(self._layout)
             add_moments(observed, components, statistics)
 
         return add
 
-    def update(self, params: Arrays, statistics: Arrays, fixed: Collection[str]) -> Arrays:
-        updated = super().update(params, statistics, fixed)
-        if "weights" not in fixed:
-            updated["weights"] = normalise_rows(statistics["mixed"], params["weights"])
-        return updated
+    def _maximise(self, statistics: Arrays) -> Self:
+        weights = self._unless_fixed("weights", normalise_rows(statistics["mixed"], self.weights_))
+        return super()._maximise(statistics)._replace(weights_=weights)
 
-    def guesses(self) -> list[Guess]:
+    def _component_weights(self) -> Array:
+        return self.weights_
+
+    def _own_statistics(self, count: float) -> Arrays:
+        return super()._own_statistics(count) | {"mixed": count * self.weights_}
+
+    def _guesses(self) -> Sequence[tuple[Guess, float]]:
         few, more, most = (by_neighbours(n * self.n_mix) for n in (1, 2, 3))
-        return [by_place, more, by_spread, few, by_level, most, few, more, most, more]
+        guesses = [by_place, more, by_spread, few, by_level, most, few, more, most, more]
+        return list(zip(guesses, 2 * STICKINESS, strict=True))
 
-    def start(self, sample: Sample, shares: Array, rng: np.random.Generator) -> Arrays:
-        split = np.zeros((len(shares), *self.layout))
-        for state, share in enumerate(shares.T):
+    def _start(self, sample: Sample, responsibilities: Array, rng: np.random.Generator) -> Self:
+        split = np.zeros((len(responsibilities), *self._layout))
+        for state, share in enumerate(responsibilities.T):
             mine = np.flatnonzero(share)
             weights = share[mine] * sample.weights[mine]
-            points = sample.place()[mine]
-            points = standardised(points, weights) if weights.any() else points
+            points = standardised(sample.coordinates()[mine], weights)
             within = tightest_clusters(points, weights, self.n_mix, rng)
             split[mine, state] = share[mine, np.newaxis] * within
-        normals = Gaussian(**vars(self)).start(sample, split.reshape(len(shares), -1), rng)
-        return normals | {"weights": np.full(self.layout, 1 / self.n_mix)}
+        even = self._replace(weights_=np.full(self._layout, 1 / self.n_mix))
+        return Gaussian._start(even, sample, split.reshape(len(split), -1), rng)
 
-    def draw(self, params: Arrays, before: Array, states: Array, rng: np.random.Generator) -> Array:
-        components = states * self.n_mix + draw_from_rows(params["weights"], states, rng)
-        return super().draw(params, before, components, rng)
+    def sample(self, states: Array, rng: np.random.Generator) -> Array:
+        return super().sample(states * self.n_mix + draw_from_rows(self.weights_, states, rng), rng)
 
-    def predict(self, params: Arrays, before: Array, states: Array) -> Arrays:
-        components = states[..., np.newaxis] * params["weights"]
-        return super().predict(params, before, components.reshape(*states.shape[:-1], -1))
-
-    def count_free(self, allowed_moves: Array) -> dict[str, int]:
-        return super().count_free(allowed_moves) | {"weights": self.n_states * (self.n_mix - 1)}
-
-    def sort_keys(self, params: Arrays) -> Array:
-        return np.einsum("km,kmd->kd", params["weights"], params["means"] - self.centre)
+    def mean_and_variance(self) -> tuple[Array, Array]:
+        means, variances, weights = self.means_, self._variances(), self.weights_[..., np.newaxis]
+        mean = means[:, 0] + (weights * (means - means[:, :1])).sum(axis=1)
+        return mean, (weights * (variances + (means - mean[:, np.newaxis]) ** 2)).sum(axis=1)

@@ -1,6 +1,6 @@
 """Sets of normal distributions: their log densities and moments, with missing channels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -38,12 +38,12 @@ class DiagonalNormals:
         self.half_precisions = 0.5 / variances
         self.offsets = 0.5 * (np.log(variances) + _LOG_2_PI)
 
-    def log_density(self, observed: Array, out: Array) -> None:
-        _diagonal_density(observed, self.means, self.half_precisions, self.offsets, out)
+    def log_density(self, observed: Sequence[Array], out: Array) -> None:
+        _diagonal_density(observed[0], self.means, self.half_precisions, self.offsets, out)
 
-    def add_moments(self, observed: Array, posteriors: Array, sums: Arrays) -> None:
+    def add_moments(self, observed: Sequence[Array], posteriors: Array, sums: Arrays) -> None:
         add_channel_moments(
-            observed, posteriors, self.means, sums["weight"], sums["first"], sums["second"]
+            observed[0], posteriors, self.means, sums["weight"], sums["first"], sums["second"]
         )
 
 
@@ -105,20 +105,24 @@ class FullNormals:
         blocks = blocks.reshape(n_normals, -1, BLOCK, n_channels).swapaxes(2, 3).copy()
         return whiteners, blocks, log_spreads.sum(axis=1) + n_channels * _LOG_2_PI / 2
 
-    def log_density(self, observed: Array, out: Array) -> None:
+    def log_density(self, arrays: Sequence[Array], out: Array) -> None:
+        (observed,) = arrays
         complete = lane_array("complete", len(observed))
         any_partial = mark_complete(observed, complete)
         deviations = lane_array("deviations", self.padded)
         whiteners, blocks, offsets = self.factored
         _full_density(observed, complete, self.means, blocks, offsets, deviations, out)
-        for rows, lanes, absent, filled, doubt in self._fill_in(observed) if any_partial else ():
+        for rows, lanes, absent, filled, conditional in (
+            self._fill_in(observed) if any_partial else ()
+        ):
             # The joint density at the conditional mean, over the conditional density there.
             distance = ((filled @ whiteners.swapaxes(1, 2)) ** 2).sum(axis=2)
-            log_volume = np.linalg.slogdet(doubt)[1] + absent.shape[1] * _LOG_2_PI
+            log_volume = np.linalg.slogdet(conditional)[1] + absent.shape[1] * _LOG_2_PI
             units = np.log(self.spreads)[:, absent].sum(axis=2)
             out[rows, :, lanes] = ((log_volume - distance) / 2 + units).T - offsets
 
-    def add_moments(self, observed: Array, posteriors: Array, sums: Arrays) -> None:
+    def add_moments(self, arrays: Sequence[Array], posteriors: Array, sums: Arrays) -> None:
+        (observed,) = arrays
         complete = lane_array("complete", len(observed))
         any_partial = mark_complete(observed, complete)
         add_joint_moments(
@@ -128,11 +132,13 @@ class FullNormals:
             lane_array("weighted", self.padded, ROWS_IN_CACHE + 1),
         )  # fmt: skip
         n_channels = self.means.shape[1]
-        for rows, lanes, absent, filled, doubt in self._fill_in(observed) if any_partial else ():
+        for rows, lanes, absent, filled, conditional in (
+            self._fill_in(observed) if any_partial else ()
+        ):
             cells = (absent[:, :, np.newaxis] * n_channels + absent[:, np.newaxis]).ravel()
             for k, shares in enumerate(posteriors[rows, :, lanes].T):
-                doubts = (shares[:, np.newaxis, np.newaxis] * doubt[k]).ravel()
-                second = np.bincount(cells, doubts, n_channels**2).reshape(n_channels, -1)
+                cell_covariances = (shares[:, np.newaxis, np.newaxis] * conditional[k]).ravel()
+                second = np.bincount(cells, cell_covariances, n_channels**2).reshape(n_channels, -1)
                 second += (filled[k].T * shares) @ filled[k]
                 sums["weight"][k] += shares.sum()
                 sums["first"][k] += shares @ filled[k] * self.spreads[k]
@@ -157,10 +163,12 @@ class FullNormals:
                 steps = observed[rows, :, lanes]
                 absent = np.nonzero(np.isnan(steps))[1].reshape(-1, m)
                 patterns, which = np.unique(absent, axis=0, return_inverse=True)
-                doubt = np.linalg.inv(precisions[:, patterns[:, :, None], patterns[:, None]])
-                doubt = doubt[:, which.ravel()]
+                conditional = np.linalg.inv(precisions[:, patterns[:, :, None], patterns[:, None]])
+                conditional = conditional[:, which.ravel()]
                 filled = (steps - self.means[:, np.newaxis]) / self.spreads[:, np.newaxis]
                 cells = (slice(None), np.arange(len(steps))[:, np.newaxis], absent)
                 filled[cells] = 0.0
-                filled[cells] = -np.einsum("ksij,ksj->ksi", doubt, (filled @ precisions)[cells])
-                yield rows, lanes, absent, filled, doubt
+                filled[cells] = -np.einsum(
+                    "ksij,ksj->ksi", conditional, (filled @ precisions)[cells]
+                )
+                yield rows, lanes, absent, filled, conditional

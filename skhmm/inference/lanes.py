@@ -90,8 +90,7 @@ def gather(values: Steps, groups: Array, out: Array) -> Array:
         values = values[spell_out(groups[:, FIRST].ravel() + lead, lengths)]
         groups = groups.copy()
         groups[:, FIRST] = (offsets_of(lengths)[:-1] - lead).reshape(-1, LANES)
-    missing = np.nan if values.dtype.kind == "f" else MISSING
-    _gather(read_only(values), groups, values.dtype.type(missing), out)
+    _gather(read_only(values), groups, values.dtype.type(missing_value(values)), out)
     return out
 
 
@@ -147,13 +146,18 @@ def scatter(in_lanes: Array, groups: Array, out: Array) -> None:
         top += n_values
 
 
-def to_lanes(values: Array, fill: float) -> Array:
-    """Deal independent ``(steps, width)`` values into lane order, padded with ``fill``."""
-    padded = np.full((-(-len(values) // LANES) * LANES, values.shape[1]), fill, values.dtype)
+def missing_value(values: Steps) -> float:
+    return np.nan if values.dtype.kind == "f" else MISSING
+
+
+def to_lanes(values: Array, fill: float | None = None) -> Array:
+    """Deal independent ``(steps, width)`` values into lane order, padded with missing ones."""
+    shape = (-(-len(values) // LANES) * LANES, values.shape[1])
+    padded = np.full(shape, missing_value(values) if fill is None else fill, values.dtype)
     padded[: len(values)] = values
     return padded.reshape(-1, LANES, values.shape[1]).transpose(0, 2, 1).copy()
 
 
-def from_lanes(in_lanes: Array, n_steps: int) -> Array:
-    """Undo ``to_lanes``."""
-    return in_lanes.transpose(0, 2, 1).reshape(-1, in_lanes.shape[1])[:n_steps]
+def from_lanes(in_lanes: Array) -> Array:
+    """Undo ``to_lanes``, keeping its padding."""
+    return in_lanes.transpose(0, 2, 1).reshape(-1, in_lanes.shape[1])

@@ -1,16 +1,14 @@
 """The questions that can be put to a runner. Per-step answers are packed like the steps."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from .._typing import Array, Arrays
 from .lanes import scatter
-from .runner import Collector, Runner
+from .runner import Adder, Collector, Runner
 from .sweep import Counts, Task, Tile
 
 _MOST_COUNTING_SHARDS = 64
+_SMOOTH = "Check what the topology forbids, or fit with priors above 0."
 
 
 class _Scatter(Collector):
@@ -24,7 +22,9 @@ class _Scatter(Collector):
             scatter(getattr(tile, name), tile.groups, output)
 
 
-def _per_step(runner: Runner, task: Task, *names: str, continued_from: Any = None) -> list[Array]:
+def _per_step(
+    runner: Runner, task: Task, *names: str, continued_from: Array | None = None
+) -> list[Array]:
     """Return the totals, the named per-step results and the last filtered distributions."""
     widths = {"states": runner.chain.n_states, "gains": 1, "paths": 1}
     outputs = {
@@ -74,9 +74,7 @@ def log_table(runner: Runner, best_only: bool = False) -> list[Array]:
 
 
 class _Accumulate(Collector):
-    def __init__(
-        self, runner: Runner, zeros: Arrays, add: Callable[[Array, Array, Arrays], None]
-    ) -> None:
+    def __init__(self, runner: Runner, zeros: Arrays, add: Adder) -> None:
         n_states = runner.chain.n_states
         self.zeros = zeros | {
             "starts": np.zeros(n_states),
@@ -108,7 +106,7 @@ def sum_statistics(parts: list[Arrays]) -> Arrays:
 
 
 def expected_counts(
-    runner: Runner, zeros: Arrays, add: Callable[[Array, Array, Arrays], None], best_only: bool
+    runner: Runner, zeros: Arrays, add: Adder, best_only: bool, continued_from: Array | None
 ) -> tuple[Array, Arrays]:
     """Run an E-step; return each sequence's total and the weighted statistics.
 
@@ -116,6 +114,17 @@ def expected_counts(
     ``zeros``. The result also holds ``starts``, ``moves`` and ``ends``.
     """
     collector = _Accumulate(runner, zeros, add)
-    totals, _ = runner.run(Task(best_only=best_only, backward=True, counting=True), collector)
+    task = Task(best_only=best_only, backward=True, counting=True)
+    totals, _ = runner.run(task, collector, continued_from)
     shards = [collector.shards[shard] for shard in sorted(collector.shards)]
     return totals, sum_statistics(shards or [collector.zeros])
+
+
+def check_possible(results: list[Array], fix: str = _SMOOTH) -> list[Array]:
+    """Pass on a query's results, given that the first, a total for each sequence, is finite."""
+    if results[0].min() == -np.inf:
+        raise ValueError(
+            f"Sequence {results[0].argmin()} is impossible under this model: every path has "
+            f"probability 0. {fix}"
+        )
+    return results

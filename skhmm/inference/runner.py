@@ -1,15 +1,16 @@
 """Running a task over a whole batch: tiles shared among threads, long sequences stitched."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._parallel import run_threads, stop_if_abandoned
-from .._typing import Array
-from ..sequences.mapped import Steps
+from .._typing import Array, Arrays
+from ..sequences.batch import Batch
 from .chain import BLOCK, Chain
+from .clamping import clamp
 from .lanes import ROWS, Tiles, gather
 from .layout import Layout
 from .scratch import lane_array, release_large_arrays
@@ -23,12 +24,18 @@ _NO_WEIGHTS = np.zeros(0)
 class Scorer(NamedTuple):
     """Functions ``(observed, out)`` that write emission scores, all in lane order.
 
-    A missing step has likelihood 1.
+    ``observed`` has an array for each of a batch's ``values``. A missing step has likelihood 1.
     """
 
-    log_likelihood: Callable[[Array, Array], None]
-    likelihood: Callable[[Array, Array], None] | None = None
+    width: int
+    """How many values a step takes, which sets how many steps suit the cache."""
+    log_likelihood: Callable[[Sequence[Array], Array], object]
+    likelihood: Callable[[Sequence[Array], Array], object] | None = None
     """Only for probabilities, which are at most 1, where they are as cheap as their logs."""
+
+
+Adder: TypeAlias = Callable[[Sequence[Array], Array, Arrays], None]
+"""Takes ``(observed, posteriors, statistics)``, and adds to the statistics in place."""
 
 
 class Collector:
@@ -51,17 +58,34 @@ _DISCARD = Collector()
 
 @dataclass
 class Runner:
-    """One model on one batch. ``values`` is ``(steps, channels)``, float64 or int32 codes."""
+    """One chain and its emission scores, on one batch."""
 
     chain: Chain
     scorer: Scorer
-    values: Steps
+    batch: Batch
     layout: Layout
     n_jobs: int | None = None
     weights: Array | None = None
     """One positive weight a piece, for counting."""
 
-    def going_on(self) -> "Runner":
+    @classmethod
+    def of(
+        cls,
+        chain: Chain,
+        scorer: Scorer,
+        batch: Batch,
+        n_jobs: int | None,
+        open_ended: bool = False,
+        continued: bool = False,
+    ) -> "Runner":
+        """Lay the batch out, as in ``Layout``, or reuse its layout from an earlier pass."""
+        width = max(chain.n_scores, scorer.width) + sum([part.shape[1] for part in batch.values])
+        key = width, chain.emits_on_arcs, open_ended, continued
+        if key not in batch.layouts:
+            batch.layouts[key] = Layout(batch.offsets, width, chain, open_ended, continued)
+        return cls(chain, scorer, batch, batch.layouts[key], n_jobs)
+
+    def without_end(self) -> "Runner":
         """The same, for sequences that have not ended yet."""
         return replace(self, chain=self.chain._replace(log_end=np.zeros(self.chain.n_states)))
 
@@ -104,14 +128,18 @@ class Runner:
     ) -> Tile:
         stop_if_abandoned()
         chain = self.chain
-        observed = lane_array("observed", n_rows, self.values.shape[1], dtype=self.values.dtype)
-        gather(self.values, groups, observed)
+        observed = [
+            gather(part, groups, lane_array(number, n_rows, part.shape[1], dtype=part.dtype))
+            for number, part in enumerate(self.batch.values)
+        ]
         scores = states = lane_array("scores", n_rows, chain.n_scores)
         if chain.emits_on_arcs:
             states = lane_array("states", n_rows, chain.n_states)
         fill = self.scorer.likelihood
         in_logs = fill is None or task.best_only or task.as_logs or chain.emits_on_arcs
         (self.scorer.log_likelihood if fill is None or in_logs else fill)(observed, scores)
+        if self.batch.states is not None:
+            clamp(chain, self.batch.states, groups, -np.inf if in_logs else 0.0, scores)
 
         longest = int(groups[0, ROWS, 0])
         keeps_rows = task.filtering or (task.backward and not task.best_only)

@@ -2,9 +2,10 @@
 
 import math
 import threading
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .._simd import LANES
 from .._typing import Array
@@ -15,13 +16,13 @@ _MOST_KEPT = 2**23  # bytes a buffer, between calls
 
 class _Scratch(threading.local):
     def __init__(self) -> None:
-        self.buffers: dict[str, Array] = {}
+        self.buffers: dict[Hashable, Array] = {}
 
 
 _scratch = _Scratch()
 
 
-def lane_array(name: str, *shape: int, dtype: Any = np.float64) -> Array:
+def lane_array(name: Hashable, *shape: int, dtype: DTypeLike = np.float64) -> Array:
     """Return an aligned, uninitialised ``(*shape, LANES)`` array, valid until ``name`` recurs."""
     size = math.prod(shape) * LANES * 8
     buffer = _scratch.buffers.get(name)

@@ -62,8 +62,8 @@ def _guess(
     unused = np.empty(layout.n_cuts)
     runner.sweep(guess, layout.run_ins, _linked(seams), unused)
     if task.backward:
-        going_on = runner.going_on()
-        going_on.sweep(guess._replace(backward=True), layout.run_outs, _linked(seams), unused)
+        endless = runner.without_end()
+        endless.sweep(guess._replace(backward=True), layout.run_outs, _linked(seams), unused)
     entry, exit, reached, smoothed = (table[: layout.n_cuts] for table in seams)
     for _ in range(n_attempts):
         runner.sweep(task, layout.tiles, seams, totals, collector)

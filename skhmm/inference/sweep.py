@@ -54,7 +54,7 @@ class Tile(NamedTuple):
     """A tile's arrays, in lane order."""
 
     groups: Array
-    observed: Array
+    observed: list[Array]
     scores: Array
     """Emission likelihoods or their logs; afterwards, the posterior of whatever emits."""
     states: Array

@@ -36,12 +36,12 @@ def _blocks_backwards(n_rows: int, width: int) -> list[tuple[int, int]]:
     return [(max(0, stop - size), stop) for stop in range(n_rows, 0, -size)]
 
 
-def _log_emissions(runner: Runner, values: Array) -> Array:
+def _log_emissions(runner: Runner, values: list[Array]) -> Array:
     """Score some steps in each state or, where arcs emit, on each arc."""
-    observed = to_lanes(values, 0)
-    scores = np.zeros((len(observed), runner.chain.n_scores, observed.shape[2]))
+    observed = list(map(to_lanes, values))
+    scores = np.zeros((len(observed[0]), runner.chain.n_scores, observed[0].shape[2]))
     runner.scorer.log_likelihood(observed, scores)
-    return np.ascontiguousarray(from_lanes(scores, len(values)))
+    return np.ascontiguousarray(from_lanes(scores)[: len(values[0])])
 
 
 @kernel
@@ -91,8 +91,9 @@ def forward_backward(runner: Runner, transitions: Array) -> ForwardBackward:
     n_moves = len(gamma) - 1 + hidden
     log_beta, xi = np.empty((n_moves + 1, chain.n_states)), np.zeros((n_moves, *transitions.shape))
     log_beta[-1], gains = chain.log_end, gains[:n_moves]
-    for first, stop in _blocks_backwards(n_moves, chain.n_scores + runner.values.shape[1]):
-        values = runner.values[np.arange(first, stop) + 1 - hidden]
+    width = chain.n_scores + sum(part.shape[1] for part in runner.batch.values)
+    for first, stop in _blocks_backwards(n_moves, width):
+        values = [part[np.arange(first, stop) + 1 - hidden] for part in runner.batch.values]
         _backward(chain, _log_emissions(runner, values), first, log_beta, gains, xi)
     xi[hidden:] *= gamma[:-1, :, np.newaxis]
     if hidden:
@@ -117,12 +118,12 @@ def _make_trellis(runner: Runner, best_only: bool) -> tuple[float, _Trellis]:
     totals, table = log_table(runner, best_only)[:2]
     if not runner.chain.emits_on_arcs:
         return float(totals[0]), _Trellis(table, np.zeros((0, 0)), np.zeros(0, np.int32))
-    symbols = np.asarray(runner.values)
+    symbols = np.asarray(runner.batch.values[0])
     rows = np.arange(len(symbols), dtype=np.int32)
     if (n_codes := symbols.max() + 1) < len(symbols):  # then a row for each symbol is smaller
         symbols, rows = rows[:n_codes, np.newaxis], symbols.flatten()
     table = np.vstack([runner.chain.log_start, table])
-    return float(totals[0]), _Trellis(table, _log_emissions(runner, symbols), rows)
+    return float(totals[0]), _Trellis(table, _log_emissions(runner, [symbols]), rows)
 
 
 @kernel

@@ -1,76 +1,112 @@
 """What every model of sequences offers: fitting, scoring and information criteria."""
 
 import copy
-import warnings
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import Saveable, all_or_nothing, forget_fit
-from .._checks import ParameterError, check_integer, check_size, check_weights, make_generator
-from .._typing import Array, Seed
+from .._base import Estimator, all_or_nothing, forget_fit
+from .._checks import ParameterError, check_integer, check_weights, make_generator
+from .._typing import Array, Data, Seed
+from ..emissions.base import Summary
+from ..emissions.symbols import Alphabet, pooled_unknown_prob
+from ..sequences.alphabet import sorted_symbols, symbol_array
+from ..sequences.batch import Batch
 from ..sequences.features import read_input
-from ..sequences.mapped import blocks
 from ..sequences.mistakes import check_ignored_labels, check_strings
-from ..sequences.packed import Sequences, as_batch
-from ..sequences.reading import Reading, read_sequences
-from ..training.cluster import ClusterCorpus, Partitions, is_bag
-from ..training.corpus import Corpus, LocalCorpus
+from ..sequences.packed import Sequences
+from ..sequences.reading import Reading
+from ..training.cluster import Partitions, is_bag
+from ..training.corpus import Corpus
+from ..transitions.dynamics import long_run, power
+from ..transitions.matrix import Transitions
+from . import diagnostics
+from .diagnostics import Finding
 
 
-class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
-    """A probability model of sequences.
+class SequenceModel(Estimator, ABC):
+    """A probability model of sequences. What is built on models uses the methods listed first.
 
     Fitting has three stages, so that a classifier can share the first two among its classes:
-    ``_adopt`` what ``_survey`` finds in the data, ``_encode`` the data, and ``_train`` on it.
+    ``_fit_encoder`` on what ``_summarise`` finds in the data, ``_encode`` it, and ``_train``.
     """
 
     _rows: ClassVar[Reading]
     random_state: Seed
-    n_parameters_: Any
+    n_parameters_: int
+    n_steps_seen_: float
 
     @abstractmethod
     def _check_params(self) -> None:
         """Refuse invalid constructor parameters."""
 
     @abstractmethod
-    def _survey(self, data: Sequences, weights: Array) -> Any:
-        """Summarise what must be known of the training data before it is encoded."""
+    def _summarise(self, data: Sequences, weights: Array) -> Summary:
+        """Find what must be known of the training data before it is encoded."""
 
     @abstractmethod
-    def _adopt(self, surveys: list[Any], continuing: bool) -> None:
-        """Set the fitted attributes that follow from surveys, or extend them if ``continuing``."""
+    def _fit_encoder(self, summaries: list[Summary], continuing: bool) -> None:
+        """Set the attributes that follow from summaries, or extend them if ``continuing``."""
 
     @abstractmethod
-    def _encode(self, data: Sequences, warn: bool = True) -> Sequences:
+    def _encode(self, data: Sequences, warn: bool = True, is_training: bool = False) -> Batch:
         """Return the data as the engine takes it."""
 
     @abstractmethod
-    def _encodes_like(self, other: Any) -> bool:
+    def _encodes_like(self, other: "SequenceModel") -> bool:
         """Tell whether data that another model has encoded suits this one too."""
 
     @abstractmethod
-    def _decode(self, values: Array) -> Array:
-        """Undo ``_encode`` on ``(steps, channels)`` values."""
+    def _train(self, corpus: Corpus, continuing: bool) -> list[Finding]:
+        """Set the remaining fitted attributes; return what the user should be told."""
 
     @abstractmethod
-    def _train(self, corpus: Corpus, continuing: bool) -> None:
-        """Set the remaining fitted attributes."""
+    def _log_likelihoods(self, batch: Batch) -> Array:
+        """The log-likelihood of each sequence."""
 
     @abstractmethod
-    def _log_likelihoods(self, data: Sequences) -> Array:
-        """The log-likelihood of each encoded sequence."""
+    def _step_log_likelihoods(self, batch: Batch) -> Array:
+        """The log-likelihood of each step, given the earlier ones."""
 
     @abstractmethod
-    def _step_log_likelihoods(self, data: Sequences) -> Array:
-        """The log-likelihood of each encoded step, given the earlier ones."""
+    def _transitions(self) -> Transitions:
+        """The checked probabilities of each start and move."""
+
+    @abstractmethod
+    def _alphabet(self) -> Alphabet | None:
+        """What holds the fitted symbols, if each step is one symbol."""
+
+    @abstractmethod
+    def _widen(self, symbols: Array, unknown_prob: float) -> None:
+        """Append symbols of probability 0 to the alphabet, and set ``unknown_prob_``."""
+
+    @abstractmethod
+    def sample(
+        self, n_sequences: int = 1, n_steps: int = 100, random_state: Seed = None
+    ) -> tuple[Array, Array]:
+        """Generate sequences, with the states behind them."""
+
+    def _train_partly(self, corpus: Corpus) -> list[Finding]:
+        raise TypeError(f"{type(self).__name__} has no partial_fit.")
+
+    def _columns(self) -> list[str | int] | None:
+        """The columns of X that the model uses, unless it uses all."""
+        return None
+
+    @property
+    def _is_symbolic(self) -> bool:
+        """Whether the settings say that each step is one symbol, which may then be a tuple."""
+        return self._rows == "symbols"
 
     def _check_series(self, is_fitting: bool) -> None:
         """Refuse one series if the model needs whole sequences."""
+
+    def _discarded(self) -> list[Finding]:
+        """Tell of the values that a user has set, and that a new fit is about to replace."""
+        return []
 
     def _is_warm(self) -> bool:
         """Tell whether ``fit`` continues from the present fit."""
@@ -81,6 +117,7 @@ class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        tags.estimator_type = "density_estimator"
         tags.input_tags.allow_nan = True
         tags.input_tags.three_d_array = True
         return tags
@@ -94,7 +131,7 @@ class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
             )
 
     def _read(
-        self, X: Any, reset: bool = False, training: bool = False, y: Any = None
+        self, X: Data, reset: bool = False, is_training: bool = False, y: Data = None
     ) -> Sequences:
         data = read_input(
             self,
@@ -102,67 +139,64 @@ class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
             self._rows,
             reset=reset,
             tuples_are_symbols=self._is_symbolic,
+            columns=self._columns(),
             check=True,
-            unsupervised=training,
+            unsupervised=is_training,
             y=y,
         )
         if data.form == "series":
             self._check_series(reset)
         return data
 
-    @property
-    def _is_symbolic(self) -> bool:
-        return self._rows == "symbols"
-
-    def _read_encoded(self, X: Any) -> Sequences:
+    def _read_encoded(self, X: Data) -> tuple[Sequences, Batch]:
         self._check_fitted()
-        return self._encode(self._read(X))
-
-    def _read_one_sequence(self, sequence: Any) -> Sequences:
-        return self._read_encoded(as_batch([sequence]))
-
-    def _generator(self, random_state: Seed) -> np.random.Generator:
-        return make_generator(self.random_state if random_state is None else random_state)
+        data = self._read(X)
+        return data, self._encode(data)
 
     def _plan_sample(
         self, n_sequences: int, n_steps: int, random_state: Seed
     ) -> tuple[tuple[int, int], np.random.Generator]:
         shape = check_integer("n_sequences", n_sequences), check_integer("n_steps", n_steps)
-        check_size("The sample", shape[0] * shape[1], "Draw it in parts.")
         return shape, self._generator(random_state)
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, continuing: bool) -> Corpus:
-        """Check everything, learn what encoding needs, and return the encoded training data."""
+    def _generator(self, random_state: Seed) -> np.random.Generator:
+        return make_generator(self.random_state if random_state is None else random_state)
+
+    def _encode_training(self, data: Sequences, weights: Array, numbers: Array) -> Batch:
+        batch = self._encode(data, is_training=True)
+        batch.given_weights, batch.numbers = weights, numbers
+        return batch
+
+    def _prepare(
+        self, X: Data, y: Data, sample_weight: Data, continuing: bool
+    ) -> tuple[Corpus, list[Finding]]:
+        """Check everything, fit the encoder, and return the encoded training data."""
         self._check_params()
+        findings = [] if continuing else self._discarded()
         if not continuing:
             forget_fit(self)
-        if is_bag(X):
-            if y is not None or sample_weight is not None:
-                raise ValueError("A Dask bag can't be paired with y or sample_weight. Omit them.")
-            return self._prepare_bag(X, continuing)
-        data = self._read(X, reset=not continuing, training=True, y=y)
-        data, weights, numbers = drop_weightless(data, sample_weight)
-        self._adopt([self._survey(data, weights)], continuing)
-        return LocalCorpus(self._encode(data), weights, numbers)
-
-    def _prepare_bag(self, bag: Any, continuing: bool) -> Corpus:
-        model = copy.copy(self)
-
-        def read(batch: Array) -> Sequences:
-            data = read_sequences(batch, model._rows, model._is_symbolic)
-            if model._is_symbolic:
-                check_strings(batch, data)
-            return data
-
-        parts = Partitions.of_bag(bag).then(read).keep()
-        self._adopt(parts.collect(lambda data: model._survey(data, np.ones(len(data)))), continuing)
+        if not is_bag(X):
+            data, weights, numbers = drop_weightless(
+                self._read(X, not continuing, True, y), sample_weight
+            )
+            self._fit_encoder([self._summarise(data, weights)], continuing)
+            batch = self._encode_training(data, weights, numbers)
+            return Corpus(batch), findings + diagnostics.outliers(batch)
+        if y is not None or sample_weight is not None:
+            raise ValueError("A Dask bag can't be paired with y or sample_weight. Omit them.")
+        reader = copy.copy(self)
+        parts = Partitions.of_bag(X).then(partial(_read_partition, reader, not continuing)).keep()
+        self._fit_encoder(parts.collect(lambda part: reader._summarise(*part[:2])), continuing)
         encoder = copy.copy(self)
-        return ClusterCorpus(
-            parts.then(lambda data: LocalCorpus(encoder._encode(data), *drop_weightless(data)[1:]))
-        )
+        corpus = Corpus(parts.then(lambda part: encoder._encode_training(*part)).keep())
+        for number, found in enumerate(corpus.collect(diagnostics.outliers)):
+            findings += [
+                Finding(kind, f"In partition {number} of the bag: {m}") for kind, m in found
+            ]
+        return corpus, findings
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Learn the model's parameters.
 
         Parameters
@@ -180,11 +214,11 @@ class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
             The fitted estimator. If fitting fails, the estimator is left as it was.
         """
         continuing = self._is_warm()
-        self._train(self._prepare(X, y, sample_weight, continuing), continuing)
-        warn_unless_converged([self])
+        corpus, findings = self._prepare(X, y, sample_weight, continuing)
+        diagnostics.warn_of(findings + self._train(corpus, continuing))
         return self
 
-    def score_samples(self, X: Any) -> Array:
+    def score_samples(self, X: Data) -> Array:
         """Compute the log-likelihood of each sample.
 
         Parameters
@@ -201,26 +235,27 @@ class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
         if is_bag(X):
             self._check_fitted()
             return np.concatenate(Partitions.of_bag(X).collect(self.score_samples))
-        return self._sample_scores(self._read_encoded(X))
+        return self._sample_scores(self._read_encoded(X)[1])
 
-    def _sample_scores(self, data: Sequences) -> Array:
-        is_series = data.form == "series"
-        return self._step_log_likelihoods(data) if is_series else self._log_likelihoods(data)
+    def _sample_scores(self, batch: Batch) -> Array:
+        return (
+            self._step_log_likelihoods(batch) if batch.is_series else self._log_likelihoods(batch)
+        )
 
-    def _total(self, X: Any, y: Any = None, sample_weight: Any = None) -> tuple[float, float]:
+    def _total(self, X: Data, y: Data = None, sample_weight: Data = None) -> tuple[float, float]:
         """Return the weighted sum of the samples' log-likelihoods, and of their weights."""
         if is_bag(X):
             scores = self.score_samples(X)
         else:
-            data = self._read_encoded(X)
+            data, batch = self._read_encoded(X)
             check_ignored_labels(y, data)
             if sample_weight is None:
-                return float(self._log_likelihoods(data).sum()), data.n_samples
-            scores = self._sample_scores(data)
+                return float(self._log_likelihoods(batch).sum()), data.n_samples
+            scores = self._sample_scores(batch)
         weights = check_weights(sample_weight, len(scores))
         return float(scores[weights > 0] @ weights[weights > 0]), float(weights.sum())
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
         """Compute the mean log-likelihood of a sample: a sequence, or a step of one series.
 
         Parameters
@@ -240,7 +275,7 @@ class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
         total, weight = self._total(X, y, sample_weight)
         return total / weight
 
-    def log_likelihood(self, X: Any) -> float:
+    def log_likelihood(self, X: Data) -> float:
         """Compute the log-likelihood of all the data.
 
         Parameters
@@ -255,7 +290,7 @@ class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
         """
         return self._total(X)[0]
 
-    def aic(self, X: Any) -> float:
+    def aic(self, X: Data) -> float:
         """Compute Akaike's information criterion, ``2 p - 2 log L``.
 
         Parameters
@@ -270,7 +305,7 @@ class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
         """
         return -2 * self.log_likelihood(X) + 2 * self.n_parameters_
 
-    def bic(self, X: Any) -> float:
+    def bic(self, X: Data) -> float:
         """Compute the Bayesian information criterion, ``p log n - 2 log L``.
 
         Parameters
@@ -285,31 +320,79 @@ class SequenceModel(Saveable, DensityMixin, BaseEstimator, ABC):
         """
         self._check_fitted()
 
-        def measure(batch: Any) -> tuple[float, int]:
-            data = self._read_encoded(batch)
-            return self._log_likelihoods(data).sum(), count_observed(data)
+        def measure(part: Data) -> tuple[float, int]:
+            batch = self._read_encoded(part)[1]
+            return self._log_likelihoods(batch).sum(), batch.count_observed()
 
         parts = Partitions.of_bag(X).collect(measure) if is_bag(X) else [measure(X)]
         log_likelihood, n_observed = np.sum(parts, axis=0)
         return float(self.n_parameters_ * np.log(max(n_observed, 1)) - 2 * log_likelihood)
 
+    def stationary_distribution(self) -> Array:
+        """Compute the long-run share of time that the chain spends in each state.
 
-def check_model(name: str, model: Any) -> None:
+        Periodic chains have one too. Where a chain has several stationary distributions, this
+        is the one that ``startprob_`` leads to. With ``model_end``, each row of ``transmat_``
+        is first rescaled to sum to 1.
+
+        Returns
+        -------
+        ndarray of shape (n_states,)
+            A distribution that the transitions leave unchanged.
+        """
+        transitions = self._transitions()
+        return long_run(transitions.startprob, transitions.transmat)
+
+    def transition_matrix(self, n_steps: int = 1) -> Array:
+        """Compute the probability of each state ``n_steps`` after each other.
+
+        With ``model_end``, each row of ``transmat_`` is first rescaled to sum to 1.
+
+        Parameters
+        ----------
+        n_steps : int, default=1
+            How far to look ahead; 0 gives the identity.
+
+        Returns
+        -------
+        ndarray of shape (n_states, n_states)
+            Row i is the distribution that follows from state i.
+        """
+        return power(self._transitions().transmat, check_integer("n_steps", n_steps, low=0))
+
+
+def _read_partition(model: SequenceModel, reset: bool, X: Array) -> tuple[Sequences, Array, Array]:
+    data = copy.copy(model)._read(X, reset)
+    if model._is_symbolic:
+        check_strings(X, data)
+    return drop_weightless(data)
+
+
+def check_model(name: str, model: object) -> SequenceModel:
     if not isinstance(model, SequenceModel):
         raise ParameterError(
             f"{name} must be an skhmm model, such as GaussianHMMEstimator(); got {model!r:.60}. "
             "Transformers go before it, in a Pipeline."
         )
+    return model
 
 
-def count_observed(data: Sequences) -> int:
-    """Count the encoded steps that are not wholly missing."""
-    if data.values.dtype.kind == "f":
-        return sum(int((block == block).any(axis=1).sum()) for _, block in blocks(data.values))
-    return sum(int(np.count_nonzero(block)) for _, block in blocks(data.values))
+def share_alphabet(models: list[SequenceModel]) -> None:
+    """Make models of symbols that were built apart comparable, changing no known probability.
+
+    A model with a declared alphabet gives probability 0 to the symbols that only others know.
+    The rest share one probability for unknown symbols.
+    """
+    pairs = [(model, alphabet) for model in models if (alphabet := model._alphabet())]
+    symbols = set().union(*(alphabet._symbols().tolist() for _, alphabet in pairs))
+    unknown_prob = pooled_unknown_prob(alphabet for _, alphabet in pairs)
+    for model, alphabet in pairs:
+        own = alphabet._symbols().tolist()
+        others = sorted_symbols(symbols.difference(own) if alphabet._refuses_unknown else ())
+        model._widen(symbol_array([*own, *others]), unknown_prob)
 
 
-def drop_weightless(data: Sequences, sample_weight: Any = None) -> tuple[Sequences, Array, Array]:
+def drop_weightless(data: Sequences, sample_weight: Data = None) -> tuple[Sequences, Array, Array]:
     """Return the sequences that count, their weights, and their positions in X."""
     if data.form == "series":
         if sample_weight is None:
@@ -324,14 +407,3 @@ def drop_weightless(data: Sequences, sample_weight: Any = None) -> tuple[Sequenc
     weights = check_weights(sample_weight, len(data))
     kept = np.flatnonzero(weights)
     return (data if len(kept) == len(data) else data.take(kept)), weights[kept], kept
-
-
-def warn_unless_converged(models: list[Any]) -> None:
-    unfinished = [model for model in models if not getattr(model, "converged_", True)]
-    if unfinished:
-        warnings.warn(
-            f"{type(unfinished[0]).__name__} did not converge in max_iter="
-            f"{unfinished[0].max_iter} passes. Raise max_iter or tol.",
-            ConvergenceWarning,
-            stacklevel=4,
-        )

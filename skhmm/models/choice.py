@@ -11,20 +11,21 @@ from ..sequences.alphabet import find_symbols
 from ..sequences.mapped import blocks
 from ..sequences.numbers import as_floats, is_missing
 from ..sequences.packed import Sequences
-from .gaussian import GaussianHMMEstimator
-from .multinomial import MultinomialHMMEstimator
+from .hmm import HMMEstimator
+from .presets import GaussianHMMEstimator, MultinomialHMMEstimator
 
 _FEWEST_LEVELS = 20  # with fewer, a symbol model learns each level well enough
 _MOST_STEPS = 5000
 
 
-def default_model(
-    data: Sequences, targets: Array
-) -> GaussianHMMEstimator | MultinomialHMMEstimator:
+def default_model(data: Sequences, targets: Array) -> HMMEstimator:
     """Pick Gaussian for measurements, and Multinomial for symbols and their integer codes.
 
+    Several columns, some of them text, get a family each.
     ``targets`` numbers the label of each sequence, or of each step; it is negative where unknown.
     """
+    if data.n_channels > 1 and data.values.dtype.kind not in "biuf" and "category" in data.kinds:
+        return HMMEstimator()
     is_measured = data.n_channels > 1 or (not data.is_text and _is_measured(data, targets))
     return GaussianHMMEstimator() if is_measured else MultinomialHMMEstimator()
 

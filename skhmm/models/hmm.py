@@ -1,67 +1,279 @@
-"""How an HMM estimator turns its constructor parameters into a fit."""
+"""The HMM estimator, which joins transitions and emissions."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._base import all_or_nothing
+from .._base import all_or_nothing, saveable
 from .._checks import (
-    SUM_TOLERANCE,
     ParameterError,
     check_flag,
     check_floats,
     check_integer,
     check_non_negative,
     check_option,
-    check_probabilities,
     check_running_options,
     check_size,
-    make_generator,
 )
-from .._typing import Array, Arrays
-from ..emissions.base import Emission
+from .._typing import Array, Arrays, Data, Seed
+from ..emissions.base import Emission, Summary
+from ..emissions.categorical import Categorical
+from ..emissions.product import Product
+from ..emissions.symbols import Alphabet
+from ..inference import queries, trellis
+from ..inference.queries import check_possible
+from ..inference.runner import Runner
+from ..inference.trellis import ForwardBackward
+from ..sequences.batch import Batch, Outlier
+from ..sequences.features import check_channel_count, check_channel_names, find_columns
+from ..sequences.frames import library_of
+from ..sequences.packed import Sequences, as_batch
+from ..sequences.reading import Reading
 from ..training.corpus import Corpus
-from ..training.em import Run, Trainer
-from ..training.starts import count_starts, make_starts
-from ..training.topology import Topology, make_topology
-from .fitted import FittedHMM
+from ..training.model import Model
+from ..transitions.matrix import Transitions
+from ..transitions.topology import TopologyLike
+from . import diagnostics, generating, learning, parts
+from .base import SequenceModel
+from .diagnostics import Finding
+from .generating import OutputColumns
+from .results import Forecast
+from .stream import HMMStream
 
 MOST_STATES = 5000
+_FEWER_PATHS = "Ask for a smaller n, or pass a shorter sequence."
 
 
-class BaseHMM(FittedHMM):
-    """Learning for any emission family."""
+@saveable
+class HMMEstimator(SequenceModel):
+    """A hidden Markov model with any emission families, a different one for each column if wanted.
 
-    _emission_names: ClassVar[tuple[str, ...]]
+    X is one series as a table, or a batch of tables. Learned ergodic states are sorted by the
+    first mean or variance that clearly differs between them.
+
+    Parameters
+    ----------
+    n_states : int, default=3
+        The number of hidden states, at most 5,000.
+    emissions : Emission, dict or list, default=None
+        One family of ``skhmm.emissions`` takes every column. A dict gives a family for each
+        column, or tuple of columns, by name or position; the other columns are ignored. A list
+        holds ``(name, family, columns)``. The parts are independent, given the state, and a
+        search reaches their settings as ``emissions__<name>__<setting>``. None takes ``Gaussian``
+        for numbers, and ``Categorical`` for text, booleans and categories.
+    emissions_init : dict, default=None
+        Where emission parameters start, by name: ``"means"`` for one family, or ``"step__means"``
+        for a part. ``fixed`` takes these names too.
+    topology : str or boolean array of shape (n_states, n_states), default="ergodic"
+        The allowed moves: "ergodic" (all), "left-right" (stay or advance), "left-right-skip"
+        (may skip one), "parallel" (two left-right branches that share a first and a last state)
+        or "chain" (one state a position; the last repeats). All the named ones but "ergodic"
+        start in state 0.
+    model_end : bool, default=False
+        Whether to learn where sequences stop, in ``endprob_``.
+    algorithm : {"baum-welch", "viterbi"}, default="baum-welch"
+        Whether to re-estimate from all paths or from the best ones.
+    transition_prior : float, default=0.01
+        A pseudo-count added to each allowed start, move and end.
+    startprob_init : array-like of shape (n_states,), default=None
+        Where ``startprob_`` starts. Zeros stay zero.
+    transmat_init : array-like of shape (n_states, n_states), default=None
+        Where ``transmat_`` starts. Zeros stay zero. With ``model_end``, what a row lacks of 1
+        is its probability of ending; if no row lacks any, the ends are learned from scratch.
+    fixed : tuple of str, default=()
+        Parameters that stay at their ``*_init``, such as ``("transmat",)``.
+    keep_outliers : bool, default=False
+        Whether to train on lone, wild readings, such as one -9999. By default they are left out,
+        with a warning.
+    n_init : int or "auto", default="auto"
+        The number of starts. Each gets 20 passes, and the best two run to the end. "auto" is 10,
+        or 1 where the starts would all be alike.
+    max_iter : int, default=1000
+        The most passes over the data in one start.
+    tol : float, default=1e-6
+        Training has converged when a pass gains less than this a step. 0 runs every pass.
+    warm_start : bool, default=False
+        Whether ``fit`` continues from the last fit.
+    n_jobs : int, default=None
+        The number of threads; -1 means all cores. Results don't depend on it.
+    random_state : int, RandomState or Generator, default=None
+        The seed of the starts, and the default seed for sampling.
+    verbose : int, default=0
+        1 shows progress bars.
+
+    Attributes
+    ----------
+    emissions_ : Emission or dict
+        The fitted family, or the fitted family of each part. Where ``emissions`` leaves columns
+        that need families of their own, as several categorical ones do, each is a part.
+    startprob_ : ndarray of shape (n_states,)
+        The probability of starting in each state.
+    transmat_ : ndarray of shape (n_states, n_states)
+        The probability of moving from the row's state to the column's.
+    endprob_ : ndarray of shape (n_states,)
+        With ``model_end``, the probability of stopping; with a row of ``transmat_`` it sums to 1.
+    converged_ : bool
+        Whether the winning start met ``tol``.
+    n_iter_ : int
+        The passes that it took.
+    history_ : ndarray of shape (n_passes,)
+        Its log-likelihood plus log prior, pass by pass.
+    statistics_ : dict of ndarray
+        The sufficient statistics behind the parameters, from which ``partial_fit`` goes on.
+    n_parameters_ : int
+        The free parameters that ``aic`` and ``bic`` count.
+    n_steps_seen_ : float
+        The weighted number of training steps.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skhmm import HMMEstimator
+    >>> from skhmm.emissions import Bernoulli, Gamma
+    >>> rng, is_tired = np.random.default_rng(0), np.repeat([0, 1] * 10, 50)
+    >>> X = np.column_stack([rng.gamma(9, (1 + is_tired) / 9), rng.random(1000) < 0.4 * is_tired])
+    >>> model = HMMEstimator(2, emissions={0: Gamma(), 1: Bernoulli()}, random_state=0).fit(X)
+    >>> model.emissions_[0].means_.round(1)
+    array([[1.],
+           [2.]])
+    """
+
+    _rows: ClassVar[Reading] = "steps"
     n_states: int
-    topology: Any
+    emissions: Any
+    emissions_init: Mapping[str, ArrayLike] | None
+    topology: TopologyLike
     model_end: bool
     algorithm: str
     transition_prior: float
-    startprob_init: Any
-    transmat_init: Any
-    fixed: Any
+    startprob_init: ArrayLike | None
+    transmat_init: ArrayLike | None
+    fixed: Collection[str]
+    keep_outliers: bool
     n_init: int | str
     max_iter: int
     tol: float
     warm_start: bool
+    n_jobs: int | None
     verbose: int
-    n_iter_: int
-    n_steps_seen_: float
+    emissions_: Any
+    startprob_: Array
+    transmat_: Array
     statistics_: Arrays
+    history_: Array
+    converged_: bool
+    n_iter_: int
+    n_features_in_: int
+    feature_names_in_: Array
+    _checksum_: int | None
+    """Of the parameters that ``statistics_`` belong to, so that an edit shows."""
+    _n_assumed_steps_: float
+    """The weight in ``statistics_`` that stands for given parameters, and not for data."""
+    _last_state_: Array | None
+    """The distribution of the state at the end of the last series, if the next may continue it."""
 
-    def _store(self, arguments: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        n_states: int = 3,
+        *,
+        emissions: Emission | Mapping | list | None = None,
+        emissions_init: Mapping[str, ArrayLike] | None = None,
+        topology: TopologyLike = "ergodic",
+        model_end: bool = False,
+        algorithm: str = "baum-welch",
+        transition_prior: float = 0.01,
+        startprob_init: ArrayLike | None = None,
+        transmat_init: ArrayLike | None = None,
+        fixed: Collection[str] = (),
+        keep_outliers: bool = False,
+        n_init: int | str = "auto",
+        max_iter: int = 1000,
+        tol: float = 1e-6,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+    def _store(self, arguments: dict[str, object]) -> None:
         """Keep a constructor's ``locals()``. scikit-learn needs each signature spelled out."""
-        for name, value in arguments.items():
-            if name != "self":
-                setattr(self, name, value)
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+
+    @classmethod
+    def from_parameters(
+        cls,
+        *,
+        startprob: ArrayLike,
+        transmat: ArrayLike,
+        endprob: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
+        """Build a model from known parameters.
+
+        Parameters
+        ----------
+        startprob : array-like of shape (n_states,)
+            The probability of starting in each state.
+        transmat : array-like of shape (n_states, n_states)
+            The probability of each move.
+        endprob : array-like of shape (n_states,), default=None
+            The probability of stopping in each state, if the model has an end.
+        **params : dict
+            Every emission parameter, named and shaped as its fitted attribute: ``emissionprob``,
+            ``rates``, or ``means`` and ``covariances``, with ``weights`` for a mixture; for a
+            part of ``emissions``, as in ``step__means``. One channel may be given as flat lists.
+            Constructor parameters go here too. By default ``symbols`` is 0, 1, 2 and so on, and
+            ``covariance_type`` is what the shape shows.
+
+        Returns
+        -------
+        self
+            A model that needs no ``fit``. If it is fitted, it starts from these parameters.
+        """
+        start, moves = check_floats("startprob", startprob), check_floats("transmat", transmat)
+        implied: dict[str, Any] = {"n_states": start.size, "model_end": endprob is not None}
+        for name, value in implied.items():
+            if params.get(name, value) != value:
+                raise ParameterError(
+                    f"{name}={params[name]!r} disagrees with the parameters, which imply "
+                    f"{name}={value}. An end is given as endprob=."
+                )
+        settings = {name: params.pop(name) for name in cls().get_params() if name in params}
+        model = cls(**settings | implied).set_params(startprob_init=start, transmat_init=moves)
+        learning.declare(
+            model, params, list(settings), Transitions.checked(start, moves, endprob, "")
+        )
+        return model
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Get the parameters, and if ``deep``, those of each part of ``emissions``."""
+        params = super().get_params(deep)
+        return params | parts.nested_params(params.get("emissions")) if deep else params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, those of the parts of ``emissions`` included."""
+        nested = [name for name in params if name.startswith("emissions__")]
+        emissions = params.get("emissions", vars(self).get("emissions"))
+        if nested and not isinstance(emissions, Emission):
+            changes = {name.removeprefix("emissions__"): params.pop(name) for name in nested}
+            params["emissions"] = parts.with_nested_params(emissions, changes)
+        return super().set_params(**params)
+
+    def __sklearn_tags__(self) -> Any:
+        tags, emissions = super().__sklearn_tags__(), self.emissions
+        if isinstance(emissions, Emission):
+            tags.input_tags.categorical = emissions._is_discrete
+            tags.input_tags.positive_only = emissions.support not in ("real", "angle")
+        return tags
 
     def _check_params(self) -> None:
         check_integer("n_states", self.n_states, high=MOST_STATES)
-        check_flag("model_end", self.model_end)
-        check_flag("warm_start", self.warm_start)
+        for name in ("model_end", "warm_start", "keep_outliers"):
+            check_flag(name, getattr(self, name))
         check_option("algorithm", self.algorithm, ("baum-welch", "viterbi"))
         check_non_negative("transition_prior", self.transition_prior)
         check_non_negative("tol", self.tol)
@@ -69,18 +281,11 @@ class BaseHMM(FittedHMM):
         if not (isinstance(self.n_init, str) and self.n_init == "auto"):
             check_integer("n_init, unless it is 'auto',", self.n_init)
         check_running_options(self.n_jobs, self.verbose)
-        for name in self._fixed_names():
-            check_option("Each name in fixed", name, self._parameter_names())
-            if getattr(self, name + "_init") is None and not self._is_warm():
-                raise ParameterError(f"fixed holds {name!r}, so {name}_init must give its value.")
-
-    def _parameter_names(self) -> tuple[str, ...]:
-        return ("startprob", "transmat", *self._emission_names)
-
-    def _fixed_names(self) -> list[str]:
         if not isinstance(self.fixed, Collection):
             raise ParameterError(f"fixed must be a tuple of parameter names; got {self.fixed!r}.")
-        return [self.fixed] if isinstance(self.fixed, str) else list(self.fixed)
+        if not isinstance(self.emissions_init, Mapping | None):
+            raise ParameterError(f"emissions_init must be a dict; got {self.emissions_init!r:.60}.")
+        parts.make_emission(self.emissions, None)._check_settings()
 
     def _check_series(self, is_fitting: bool) -> None:
         if self.model_end if is_fitting else hasattr(self, "endprob_"):
@@ -89,121 +294,116 @@ class BaseHMM(FittedHMM):
                 "list of sequences, or set model_end=False."
             )
 
-    def _given_chain(self) -> tuple[Topology, Arrays]:
-        """Return what is allowed, zeros in a ``*_init`` counted, and the chain's ``*_init``."""
-        n_states = self.n_states
-        topology, given = make_topology(self.topology, n_states, self.model_end), {}
-        if self.startprob_init is not None:
-            start = check_probabilities("startprob_init", self.startprob_init, (n_states,))
-            given["startprob"], topology = start, replace(topology, starts=start > 0)
-        if self.transmat_init is None:
-            return topology, given
-        moves = check_floats("transmat_init", self.transmat_init, (n_states, n_states))
-        rest = 1 - moves.sum(axis=1)
-        end = np.where(self.model_end & (rest > SUM_TOLERANCE), rest, 0.0)
-        given["transmat"] = check_probabilities("transmat_init", moves, moves.shape, 1 - end)
-        if (forbidden := np.argwhere((moves > 0) & ~topology.moves)).size:
-            raise ParameterError(
-                f"transmat_init allows a move from state {forbidden[0, 0]} to {forbidden[0, 1]}, "
-                "which the topology forbids. Set it to 0, or change the topology."
-            )
-        if end.any():
-            given["endprob"], topology = end, replace(topology, ends=end > 0)
-        elif self.model_end and "transmat" in self._fixed_names():
-            raise ParameterError(
-                "With model_end=True and a fixed transmat, the rows of transmat_init must leave "
-                "room for the end: each sums to 1 minus its state's probability of ending."
-            )
-        return replace(topology, moves=moves > 0), given
+    # The model, as it stands in the fitted attributes
 
-    def _given_emissions(self, family: Emission) -> Arrays:
-        inits = {name: getattr(self, name + "_init") for name in family.shapes}
-        return {
-            name: family.check(name, value, name + "_init")
-            for name, value in inits.items()
-            if value is not None
-        }
+    def _emission(self) -> Emission:
+        fitted = self.emissions_
+        return Product(fitted) if isinstance(fitted, dict) else fitted
 
-    def _learning_family(self) -> Emission:
-        """The emission family, with whatever only learning needs."""
-        return self._family(self.n_states)
+    def _set_emission(self, emission: Emission) -> None:
+        self.emissions_ = emission.parts if type(emission) is Product else emission
 
-    def _trainer(self) -> tuple[Trainer, Arrays]:
-        """Return the trainer, and the parameters that the user has given to start from."""
-        family = self._learning_family()
-        n_values = sum(int(np.prod(shape, dtype=float)) for shape in family.shapes.values())
-        check_size("The emission parameters", n_values, "Use fewer states, or a simpler family.")
-        topology, given = self._given_chain()
-        fixed, best_only = frozenset(self._fixed_names()), self.algorithm == "viterbi"
-        trainer = Trainer(
-            family, topology, self.transition_prior, fixed, best_only, self.max_iter, self.tol
+    def _transitions(self) -> Transitions:
+        self._check_fitted()
+        return Transitions.checked(self.startprob_, self.transmat_, getattr(self, "endprob_", None))
+
+    def _model(self) -> Model:
+        """The parameters, checked each time: users may edit them, and kernels trust them."""
+        transitions = self._transitions()
+        return Model(transitions, self._emission()._checked(transitions.n_states))
+
+    def _alphabet(self) -> Alphabet | None:
+        return emission if isinstance(emission := self._emission(), Categorical) else None
+
+    def _widen(self, symbols: Array, unknown_prob: float) -> None:
+        self._set_emission(
+            self.emissions_._widened(symbols, 0.0)._replace(unknown_prob_=unknown_prob)
         )
-        return trainer, given | self._given_emissions(family)
 
-    def _present_params(self, topology: Topology) -> Arrays:
-        """Return the fitted parameters, given that training can continue from them."""
-        _, params = self._model()
-        if (
-            len(params["startprob"]) != self.n_states
-            or ("endprob" in params) != self.model_end
-            or params["transmat"][~topology.moves].any()
-        ):
-            raise ValueError(
-                "n_states, topology or model_end has changed since the last fit, so training "
-                "can't continue from it. Call fit with warm_start=False."
-            )
-        return params
+    # Reading and encoding
 
-    def _train(self, corpus: Corpus, continuing: bool) -> None:
-        trainer, given = self._trainer()
-        family, topology = trainer.family, trainer.topology
-        rng = make_generator(self.random_state)
-        if not corpus.n_steps:
-            raise ValueError("There is nothing to learn from: every sequence is empty.")
-        if continuing:
-            starts = [self._present_params(topology)]
-        else:
-            auto = count_starts(family, topology, given, corpus.is_held)
-            n_starts = auto if isinstance(self.n_init, str) else self.n_init
-            starts = make_starts(family, topology, given, corpus, n_starts, rng)
-        run = trainer.fit(starts, corpus, self.n_jobs, self.verbose)
-        if not (continuing or given or corpus.is_held) and topology.moves.all():
-            run = _in_standard_order(run, family)
-        self._keep(run, len(run.history), corpus.n_steps)
-        self.n_parameters_ = self._count_free_parameters(topology, family)
+    @property
+    def _is_symbolic(self) -> bool:
+        return isinstance(self.emissions, Categorical)
 
-    def _train_partly(self, corpus: Corpus) -> None:
-        """Take a first batch as ``fit`` does, and a later one by a pass of stepwise EM."""
+    def _columns(self) -> list[str | int] | None:
+        named = parts.read_parts(self.emissions)
+        return [column for part in named for column in part.columns] if named else None
+
+    def _names(self) -> list[str] | None:
+        names = getattr(self, "feature_names_in_", None)
+        return None if names is None or self._rows != "steps" else list(names)
+
+    def _output_columns(self) -> OutputColumns:
+        columns, names = self._columns(), self._names()
+        library = getattr(self, "_library_", None) or "pandas"
+        if columns is None:
+            return OutputColumns(names=names, library=library)
+        if names is None and all(isinstance(column, str) for column in columns):
+            return OutputColumns(names=list(map(str, columns)), library=library)
+        width = getattr(self, "n_features_in_", None) or max(map(int, columns)) + 1
+        positions = find_columns(columns, names, width)
+        return OutputColumns(positions, width, names and [names[i] for i in positions], library)
+
+    def _read(
+        self, X: Data, reset: bool = False, is_training: bool = False, y: Data = None
+    ) -> Sequences:
+        data = super()._read(X, reset, is_training, y)
+        if reset and data.channel_names:
+            self._library_ = library_of(X)
+        return data
+
+    def _summarise(self, data: Sequences, weights: Array) -> Summary:
+        return learning.summarise(self, parts.named_by(data, self._columns()), weights)
+
+    def _fit_encoder(self, summaries: list[Summary], continuing: bool) -> None:
+        learning.fit_encoder(self, summaries, continuing)
+
+    def _encode(self, data: Sequences, warn: bool = True, is_training: bool = False) -> Batch:
+        emission, columns = self._emission(), self._columns()
+        if columns is None and self._rows == "steps":
+            check_channel_names(data.channel_names, self._names())
+            check_channel_count(data, self.n_features_in_, type(self).__name__)
+        outliers: list[Outlier] | None = [] if is_training and not self.keep_outliers else None
+        values = emission._encode(parts.named_by(data, columns), warn, outliers)
+        return Batch(values, data.offsets, is_series=data.form == "series", outliers=outliers or [])
+
+    def _encodes_like(self, other: SequenceModel) -> bool:
+        return (
+            isinstance(other, HMMEstimator)
+            and self._names() == other._names()
+            and self._emission()._encodes_like(other._emission())
+        )
+
+    # Learning
+
+    def _discarded(self) -> list[Finding]:
+        return learning.discarded(self)
+
+    def _train(self, corpus: Corpus, continuing: bool) -> list[Finding]:
+        return learning.train(self, corpus, continuing)
+
+    def _train_partly(self, corpus: Corpus) -> list[Finding]:
         if not self.__sklearn_is_fitted__():
-            self._train(corpus, continuing=False)
-        elif corpus.n_steps:
-            trainer, _ = self._trainer()
-            run = Run(self._present_params(trainer.topology), self.statistics_)
-            run = trainer.blend(run, self.n_steps_seen_, corpus, self.n_jobs)
-            self.n_parameters_ = self._count_free_parameters(trainer.topology, trainer.family)
-            self._keep(run, self.n_iter_ + 1, self.n_steps_seen_ + corpus.n_steps)
-
-    def _keep(self, run: Run, n_iter: int, n_steps: float) -> None:
-        for name, value in run.params.items():
-            setattr(self, name + "_", value)
-        self.statistics_ = run.statistics
-        self.history_ = np.array(run.history)
-        self.converged_ = bool(run.converged)
-        self.n_iter_ = n_iter
-        self.n_steps_seen_ = n_steps
+            return [f for f in self._train(corpus, continuing=False) if f.kind != "convergence"]
+        if corpus.n_steps:
+            learning.train_one_step(self, corpus)
+        return []
 
     @all_or_nothing
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Learn from one more batch, by stepwise EM.
 
         The first batch is fitted as by ``fit``, so it should show every state. Each later one
         costs a single pass. Symbols that are new join the alphabet, unless it was declared.
-        A model from ``from_parameters`` has seen no data, so its first batch gets all the weight.
+        Parameters from ``from_parameters`` weigh as much as 500 steps in each state. Parameters
+        that were edited since the last call take the place of all that was learned.
 
         Parameters
         ----------
         X : batch of sequences or one series
-            The batch. A series counts as a sequence of its own.
+            The batch. In an ergodic model without an end, one series continues the last call's,
+            so it may be a single row. To start afresh, pass ``[X]``.
         y : array-like of shape (n_samples,), default=None
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -214,52 +414,231 @@ class BaseHMM(FittedHMM):
         self
             The updated estimator.
         """
-        self._train_partly(self._prepare(X, y, sample_weight, self.__sklearn_is_fitted__()))
+        corpus, findings = self._prepare(X, y, sample_weight, self.__sklearn_is_fitted__())
+        diagnostics.warn_of(findings + self._train_partly(corpus))
         return self
 
-    def _count_free_parameters(self, topology: Topology, family: Emission) -> int:
-        n_ends = 0 if topology.ends is None else topology.ends.sum()
-        counts = family.count_free(topology.moves) | {
-            "startprob": topology.starts.sum() - 1,
-            "transmat": topology.moves.sum() + n_ends - self.n_states,
-        }
-        return int(sum(n for name, n in counts.items() if name not in self._fixed_names()))
+    # Inference
 
-    @classmethod
-    def _unfitted_from(cls, params: dict[str, Any], options: dict[str, Any]) -> Self:
-        """Return an estimator whose ``*_init`` are ``params``; ``_become`` makes it ready."""
-        arrays = {name: check_floats(name, v) for name, v in params.items() if name != "endprob"}
-        implied = {"n_states": arrays["startprob"].size, "model_end": params["endprob"] is not None}
-        for name, value in implied.items():
-            if options.get(name, value) != value:
-                raise ParameterError(
-                    f"{name}={options[name]!r} disagrees with the parameters, which imply "
-                    f"{name}={value}. An end is given as endprob=."
-                )
-        return cls(**options | implied | {name + "_init": a for name, a in arrays.items()})
+    def _runner(self, batch: Batch) -> Runner:
+        return self._model().runner(batch, self.n_jobs)
 
-    def _become(self, endprob: Any) -> Self:
-        """Take the ``*_init`` as the fitted parameters."""
-        self._check_params()
-        params = {name: getattr(self, name + "_init").copy() for name in self._parameter_names()}
-        if endprob is not None:
-            params["endprob"] = check_floats("endprob", endprob)
-        self._keep(Run(params, converged=True), 0, 0.0)
-        family, params = self._model(suffix="")
-        family.scorer(params)  # it checks the emissions against the moves
-        self.n_parameters_ = self._count_free_parameters(
-            self._given_chain()[0], self._learning_family()
-        )
-        return self
+    def _log_likelihoods(self, batch: Batch) -> Array:
+        return queries.log_likelihoods(self._runner(batch))
 
+    def _step_log_likelihoods(self, batch: Batch) -> Array:
+        return queries.step_log_likelihoods(self._runner(batch))
 
-def _in_standard_order(run: Run, family: Emission) -> Run:
-    """Sort the states by their emissions, so that their numbers don't depend on the start."""
-    order: Array = np.lexsort(family.sort_keys(run.params).T[::-1])
-    params = run.params | family.reorder(run.params, order)
-    statistics = run.statistics | family.reorder_statistics(run.statistics, order)
-    for arrays, names in ((params, ("startprob", "endprob")), (statistics, ("starts", "ends"))):
-        arrays.update({name: arrays[name][order] for name in names if name in arrays})
-    params["transmat"] = params["transmat"][np.ix_(order, order)]
-    statistics["moves"] = statistics["moves"][np.ix_(order, order)]
-    return replace(run, params=params, statistics=statistics)
+    def predict(self, X: Data) -> Array:
+        """Find the most likely path of states, by Viterbi's algorithm.
+
+        Parameters
+        ----------
+        X : batch of sequences or one series
+            The data.
+
+        Returns
+        -------
+        ndarray
+            A state for each step: ``(steps,)`` for one series, ``(n, steps)`` for a rectangular
+            array or DataFrame, and otherwise a 1-D object array of paths.
+        """
+        return self.decode(X)[1]
+
+    def decode(self, X: Data, method: str = "viterbi") -> tuple[Array | float, Array]:
+        """Find a path of states for each sequence, with its probability.
+
+        Parameters
+        ----------
+        X : batch of sequences or one series
+            The data.
+        method : {"viterbi", "posterior"}, default="viterbi"
+            The most likely whole path, or the most likely state at each step. The latter may
+            use a forbidden move, and then has log probability ``-inf``.
+
+        Returns
+        -------
+        log_probability : ndarray of shape (n_sequences,), or float for one series
+            The log joint probability of each sequence and its path.
+        paths : ndarray
+            As ``predict`` returns.
+        """
+        check_option("method", method, ("viterbi", "posterior"))
+        data, batch = self._read_encoded(X)
+        if method == "viterbi":
+            totals, paths = check_possible(queries.best_paths(self._runner(batch)))
+        else:
+            paths = check_possible(queries.smoothed(self._runner(batch)))[1].argmax(axis=1)
+            totals = queries.best_paths(self._runner(replace(batch, states=paths)))[0]
+        return float(totals[0]) if data.form == "series" else totals, data.shape_like_input(paths)
+
+    def predict_proba(self, X: Data) -> Array:
+        """Compute the probability of each state at each step, given the whole sequence.
+
+        Parameters
+        ----------
+        X : batch of sequences or one series
+            The data.
+
+        Returns
+        -------
+        ndarray
+            Shaped as ``predict`` returns, with a last axis of ``n_states``.
+        """
+        data, batch = self._read_encoded(X)
+        return data.shape_like_input(check_possible(queries.smoothed(self._runner(batch)))[1])
+
+    def filter_proba(self, X: Data) -> Array:
+        """Compute the probability of each state at each step, given the steps so far alone.
+
+        Parameters
+        ----------
+        X : batch of sequences or one series
+            The data. The sequences are assumed to go on, even with ``model_end``.
+
+        Returns
+        -------
+        ndarray
+            Shaped as ``predict_proba`` returns.
+        """
+        data, batch = self._read_encoded(X)
+        results = queries.filtered(self._runner(batch).without_end())
+        return data.shape_like_input(check_possible(results)[1])
+
+    def _one_possible_sequence(self, sequence: Data) -> Runner | None:
+        """Return a runner for the sequence, or None if it has no steps."""
+        runner = self._runner(self._read_encoded(as_batch([sequence]))[1])
+        check_possible([queries.log_likelihoods(runner)])
+        return runner if runner.layout.n_steps else None
+
+    def forward_backward(self, sequence: Data) -> ForwardBackward:
+        """Compute the textbook tables for one sequence.
+
+        Parameters
+        ----------
+        sequence : str, list or array-like of shape (steps,) or (steps, channels)
+            One sequence, not a batch.
+
+        Returns
+        -------
+        ForwardBackward
+            A named tuple of ``log_alpha``, ``log_beta``, ``gamma``, ``xi`` and
+            ``log_likelihood``.
+        """
+        runner = self._one_possible_sequence(sequence)
+        transitions = self._transitions().transmat
+        if runner is None:
+            alpha, beta, gamma = np.empty((3, 0, len(transitions)))
+            return ForwardBackward(alpha, beta, gamma, np.empty((0, *transitions.shape)), 0.0)
+        check_size("The table xi", runner.layout.n_steps * transitions.size, "Use predict_proba.")
+        return trellis.forward_backward(runner, transitions)
+
+    def n_best(self, sequence: Data, n: int) -> tuple[Array, Array]:
+        """Find the n most likely paths of states for one sequence.
+
+        Parameters
+        ----------
+        sequence : str, list or array-like of shape (steps,) or (steps, channels)
+            One sequence, not a batch.
+        n : int
+            How many paths. Fewer come back if fewer are possible.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n,)
+            The log joint probability of the sequence and each path, best first.
+        paths : ndarray of shape (n, steps)
+            The paths.
+        """
+        n = check_integer("n", n)
+        runner = self._one_possible_sequence(sequence)
+        if runner is None:
+            return np.zeros(1), np.empty((1, 0), np.int64)
+        n_steps = runner.layout.n_steps
+        n = min(n, runner.chain.n_states ** min(n_steps, 64))
+        check_size("The paths", max(n, runner.chain.n_states) * n_steps, _FEWER_PATHS)
+        return trellis.n_best(runner, n)
+
+    def sample_paths(self, sequence: Data, n: int = 1, random_state: Seed = None) -> Array:
+        """Draw paths of states from their posterior distribution, given one sequence.
+
+        Parameters
+        ----------
+        sequence : str, list or array-like of shape (steps,) or (steps, channels)
+            One sequence, not a batch.
+        n : int, default=1
+            How many paths.
+        random_state : int, RandomState or Generator, default=None
+            The seed. None uses the estimator's own.
+
+        Returns
+        -------
+        ndarray of shape (n, steps)
+            Independent draws.
+        """
+        n, rng = check_integer("n", n), self._generator(random_state)
+        runner = self._one_possible_sequence(sequence)
+        if runner is None:
+            return np.empty((n, 0), np.int64)
+        check_size("The paths", max(n, runner.chain.n_states) * runner.layout.n_steps, _FEWER_PATHS)
+        return trellis.sample_paths(runner, n, rng)
+
+    def sample(
+        self, n_sequences: int = 1, n_steps: int = 100, random_state: Seed = None
+    ) -> tuple[Array, Array]:
+        """Generate sequences, with the states behind them.
+
+        Parameters
+        ----------
+        n_sequences : int, default=1
+            How many sequences.
+        n_steps : int, default=100
+            The length of each; with ``model_end``, the length at which one is cut off.
+        random_state : int, RandomState or Generator, default=None
+            The seed. None uses the estimator's own.
+
+        Returns
+        -------
+        X : ndarray of shape (n_sequences, n_steps) or (n_sequences, n_steps, channels)
+            Symbols or numbers. With ``model_end``, a 1-D object array of sequences; and from an
+            ``HMMEstimator`` with named columns, a 1-D object array of frames.
+        states : ndarray of shape (n_sequences, n_steps)
+            The state at each step. With ``model_end``, a 1-D object array of paths.
+        """
+        shape, rng = self._plan_sample(n_sequences, n_steps, random_state)
+        return generating.sample(self._model(), self._output_columns(), shape, rng)
+
+    def forecast(self, X: Data, horizon: int = 1) -> Forecast:
+        """Predict the states and observations that follow each sequence.
+
+        Parameters
+        ----------
+        X : batch of sequences or one series
+            The steps so far. The sequences are assumed to go on, even with ``model_end``.
+        horizon : int, default=1
+            How many steps to predict.
+
+        Returns
+        -------
+        SymbolForecast, NumericForecast or MixedForecast
+            A named tuple of ``state_proba``, with ``symbol_proba`` for symbols, and ``mean`` and
+            ``variance`` for numbers. Each is ``(n_sequences, horizon, ...)``, or
+            ``(horizon, ...)`` for one series.
+        """
+        data, batch = self._read_encoded(X)
+        model, is_new = self._model(), batch.lengths == 0
+        runner = model.runner(batch, self.n_jobs, open_ended=True).without_end()
+        _, last = check_possible(list(queries.last_filtered(runner)))
+        columns = self._output_columns()
+        return generating.forecast(model, columns, last, is_new, horizon, data.form == "series")
+
+    def stream(self) -> HMMStream:
+        """Start filtering one sequence as its observations arrive.
+
+        Returns
+        -------
+        HMMStream
+            It holds a copy of this model, so later fits don't affect it.
+        """
+        self._model()
+        return HMMStream(self)

@@ -1,5 +1,6 @@
 """Results with several parts."""
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from .._typing import Array
@@ -20,6 +21,22 @@ class NumericForecast(NamedTuple):
     state_proba: Array
     """``(n_sequences, horizon, n_states)``."""
     mean: Array
-    """``(n_sequences, horizon, n_channels)``."""
+    """``(n_sequences, horizon, n_channels)``; from ``HMMEstimator``, frames for named columns."""
     variance: Array
-    """``(n_sequences, horizon, n_channels)``, doubt about the state included."""
+    """Shaped like ``mean``, doubt about the state included."""
+
+
+class MixedForecast(NamedTuple):
+    """The coming steps of a model with several columns, some of them categorical."""
+
+    state_proba: Array
+    """As in ``NumericForecast``."""
+    mean: Array
+    """As in ``NumericForecast``, for the numeric columns."""
+    variance: Array
+    """Shaped like ``mean``."""
+    symbol_proba: dict[Hashable, Array]
+    """For each categorical key of ``emissions_``, an array as in ``SymbolForecast``."""
+
+
+Forecast = SymbolForecast | NumericForecast | MixedForecast

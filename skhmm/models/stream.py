@@ -1,19 +1,23 @@
 """Filtering one sequence as it arrives."""
 
 import copy
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._base import Saveable, public
-from .._typing import Array
+from .._base import saveable
+from .._typing import Array, Data
 from ..inference import queries
 from ..sequences.streamed import read_steps
-from .results import NumericForecast, SymbolForecast
+from . import generating
+from .results import Forecast
+
+if TYPE_CHECKING:
+    from .hmm import HMMEstimator
 
 
-@public
-class HMMStream(Saveable):
+@saveable
+class HMMStream:
     """Filters observations as they arrive, in constant memory. It can be pickled midway.
 
     Get one from a fitted model's ``stream()``.
@@ -47,14 +51,14 @@ class HMMStream(Saveable):
            [0.56, 0.44]])
     """
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: "HMMEstimator") -> None:
         self.model = copy.deepcopy(model)
         self.log_likelihood_ = 0.0
         self.n_steps_ = 0
         # Kept as logs, since later evidence may need a state whose share has underflowed.
         self._log_filtered = np.zeros(len(model.startprob_))
 
-    def update(self, steps: Any) -> Array:
+    def update(self, steps: Data) -> Array:
         """Take in new observations.
 
         Parameters
@@ -69,15 +73,17 @@ class HMMStream(Saveable):
         ndarray of shape (n_new_steps, n_states)
             The probability of each state after each new step.
         """
-        model = self.model
+        model, alphabet = self.model, self.model._alphabet()
         data = read_steps(
             steps,
-            n_channels=1 if model._is_symbolic else model.n_features_in_,
+            n_channels=1
+            if alphabet
+            else getattr(model, "n_features_in_", len(model._columns() or ())),
             names=getattr(model, "feature_names_in_", None),
-            symbols=model._alphabet() if model._is_symbolic else None,
+            symbols=alphabet._symbols() if alphabet else None,
         )
-        data = model._encode(model._read(data), warn=len(data.values) > 1)
-        runner = model._runner(data, going_on=True, open_ended=True, continued=self.n_steps_ > 0)
+        batch = model._encode(model._read(data), warn=len(data.values) > 1)
+        runner = model._model().runner(batch, model.n_jobs, True, self.n_steps_ > 0).without_end()
         totals, filtered, last = queries.filtered(
             runner, self._log_filtered if self.n_steps_ else None
         )
@@ -89,7 +95,7 @@ class HMMStream(Saveable):
             self.n_steps_ += len(filtered)
         return filtered
 
-    def forecast(self, horizon: int = 1) -> SymbolForecast | NumericForecast:
+    def forecast(self, horizon: int = 1) -> Forecast:
         """Predict the coming states and observations.
 
         Parameters
@@ -99,8 +105,9 @@ class HMMStream(Saveable):
 
         Returns
         -------
-        SymbolForecast or NumericForecast
+        SymbolForecast, NumericForecast or MixedForecast
             As the model's ``forecast`` gives for one series.
         """
-        is_empty = np.array([self.n_steps_ == 0])
-        return self.model._forecast_from(self._log_filtered[np.newaxis], is_empty, horizon, True)
+        model, columns = self.model._model(), self.model._output_columns()
+        log_last, is_new = self._log_filtered[np.newaxis], np.array([self.n_steps_ == 0])
+        return generating.forecast(model, columns, log_last, is_new, horizon, is_single=True)

@@ -1,28 +1,27 @@
 """Several HMMs held as the blocks of one."""
 
-from typing import Any
-
 import numpy as np
 from scipy.linalg import block_diag
 
 from .._checks import ParameterError, check_integer
-from .hmm import MOST_STATES, BaseHMM
+from .base import SequenceModel
+from .hmm import MOST_STATES, HMMEstimator
+from .learning import transition_learner
 
 
-def with_templates(model: Any, n_templates: int) -> BaseHMM:
+def with_templates(model: SequenceModel, n_templates: int) -> HMMEstimator:
     """Return a model that holds several copies of ``model`` as blocks with no moves between."""
-    if not isinstance(model, BaseHMM):
+    if not isinstance(model, HMMEstimator):
         raise ParameterError(f"n_templates above 1 needs an HMM; got {type(model).__name__}.")
-    if any(getattr(model, name + "_init") is not None for name in model._emission_names):
+    if model.emissions_init:
         raise ParameterError("n_templates above 1 needs the emissions' *_init to be None.")
     check_integer("n_templates * n_states", n_templates * model.n_states, high=MOST_STATES)
-    topology, given = model._given_chain()
+    topology, _, given, _ = transition_learner(model)
     start = given.get("startprob", topology.starts / topology.starts.sum())
+    moves = block_diag(*[given["transmat"]] * n_templates) if "transmat" in given else None
     return model.set_params(
         n_states=n_templates * model.n_states,
         topology=block_diag(*[topology.moves] * n_templates),
         startprob_init=np.tile(start, n_templates) / n_templates,
-        transmat_init=block_diag(*[given["transmat"]] * n_templates)
-        if "transmat" in given
-        else None,
+        transmat_init=moves,
     )

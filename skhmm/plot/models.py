@@ -1,6 +1,6 @@
 """Plots of a fitted model."""
 
-from typing import Any
+from itertools import count
 
 import numpy as np
 from matplotlib import ticker
@@ -8,17 +8,23 @@ from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_integer
-from .._typing import Array
+from .._typing import Array, Data
+from ..emissions import Categorical
+from ..markov_chain.estimator import MarkovChain
 from ..models.base import SequenceModel
-from ..models.markov_chain import MarkovChain
+from ..models.hmm import HMMEstimator
+from ..models.parts import families_of
 from ..tagging.tagger import HMMTagger
 from .drawing import as_label, axes_or_new, counted, label_ticks, marker_for
 from .inputs import state_names
 
+_MOST_SYMBOLS_A_PART = 6
 _MOST_WRITTEN = 12  # rows or columns of a matrix whose values still fit in its cells
 
 
-def plot_transitions(model: Any, *, labels: Any = None, ax: Axes | None = None) -> Axes:
+def plot_transitions(
+    model: SequenceModel | HMMTagger, *, labels: Data = None, ax: Axes | None = None
+) -> Axes:
     """Draw a model's transition matrix. A last column shows ``endprob_``, if there is one.
 
     Parameters
@@ -41,18 +47,22 @@ def plot_transitions(model: Any, *, labels: Any = None, ax: Axes | None = None) 
     >>> from skhmm.plot import plot_transitions
     >>> ax = plot_transitions(MarkovChain().fit(["abracadabra"]))
     """
-    model, names = _model_and_names(model, labels)
-    params = model._chain_params()
-    table, columns = params["transmat"], names
-    if "endprob" in params:
-        table, columns = np.column_stack([table, params["endprob"]]), [*names, "(end)"]
+    chain, names = _model_and_names(model, labels)
+    _, table, end = chain._transitions()
+    columns = names
+    if end is not None:
+        table, columns = np.column_stack([table, end]), [*names, "(end)"]
     ax = _draw_matrix(axes_or_new(ax), table, names, columns, "Probability")
     ax.set(xlabel="To", ylabel="From")
     return ax
 
 
 def plot_emissions(
-    model: Any, *, labels: Any = None, max_columns: int = 30, ax: Axes | None = None
+    model: SequenceModel | HMMTagger,
+    *,
+    labels: Data = None,
+    max_columns: int = 30,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw what each state emits: symbol probabilities, or the mean of each channel.
 
@@ -84,34 +94,49 @@ def plot_emissions(
     check_integer("max_columns", max_columns)
     hmm, rows = _model_and_names(model, labels)
     is_hybrid = isinstance(model, HMMTagger) and model.estimator_ is not hmm
-    if is_hybrid or isinstance(hmm, MarkovChain):
+    if is_hybrid or not isinstance(hmm, HMMEstimator):
         raise ValueError(
             "A Markov chain or a hybrid tagger has no emissions. Use plot_transitions."
         )
-    family, params = hmm._model()
-    if "emissionprob" not in params:
-        certain = np.eye(len(rows))
-        means = family.predict(params, certain, certain)["mean"]
-        columns = list(map(as_label, getattr(hmm, "feature_names_in_", range(means.shape[1]))))
+    transitions, family = hmm._model()
+    if not isinstance(family, Categorical):
+        means, columns = _means(hmm)
         spans = np.ptp(means, axis=0)
         shades = (means - means.min(axis=0)) / np.where(spans > 0, spans, 1.0)
         ax = _draw_matrix(axes_or_new(ax), means, rows, columns, "Mean, within its channel", shades)
         ax.set(xlabel="Channel", ylabel="State")
         return ax
 
-    table, symbols = params["emissionprob"], hmm._alphabet()
-    if family.emits_on_arcs:
-        rows = [f"{rows[i]} → {rows[j]}" for i, j in np.argwhere(params["transmat"] > 0)]
-        table = table[params["transmat"] > 0]
+    table, symbols = family.emissionprob_, family._symbols()
+    if family._emits_on_arcs:
+        rows = [f"{rows[i]} → {rows[j]}" for i, j in np.argwhere(transitions.transmat > 0)]
+        table = table[transitions.transmat > 0]
     shown = likeliest_columns(table, max_columns)
     columns = list(map(as_label, symbols[shown]))
     ax = _draw_matrix(axes_or_new(ax), table[:, shown], rows, columns, "Probability")
     ax.set_xlabel(counted("Symbol", len(shown), len(symbols)))
-    ax.set_ylabel("Move" if family.emits_on_arcs else "State")
+    ax.set_ylabel("Move" if family._emits_on_arcs else "State")
     return ax
 
 
-def plot_history(model: Any, *, ax: Axes | None = None) -> Axes:
+def _means(hmm: HMMEstimator) -> tuple[Array, list[str]]:
+    """Each state's mean in each column, and its probability of a categorical one's symbols."""
+    means, labels = [], []
+    families = families_of(hmm._model().emission)
+    names = iter(hmm._columns() or hmm._names() or count())
+    for family in families:
+        mine = [as_label(next(names)) for _ in range(family.n_columns_)]
+        if isinstance(family, Categorical):
+            shown = likeliest_columns(family.emissionprob_, _MOST_SYMBOLS_A_PART)
+            means.append(family.emissionprob_[:, shown])
+            labels += [f"{mine[0]} = {as_label(symbol)}" for symbol in family._symbols()[shown]]
+        else:
+            means.append(family.mean_and_variance()[0])
+            labels += mine
+    return np.hstack(means), labels
+
+
+def plot_history(model: SequenceModel | HMMTagger, *, ax: Axes | None = None) -> Axes:
     """Draw the training curve: ``history_``, pass by pass.
 
     Parameters
@@ -142,18 +167,20 @@ def plot_history(model: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _model_and_names(model: Any, labels: Any) -> tuple[Any, list[str]]:
+def _model_and_names(
+    model: SequenceModel | HMMTagger, labels: Data
+) -> tuple[SequenceModel, list[str]]:
     """Return the model that holds the transitions, and a name for each of its states."""
     own = None
     if isinstance(model, HMMTagger):
         check_is_fitted(model)
-        model, own = model.hmm_, model.classes_
+        own, model = model.classes_, model.hmm_
     elif not isinstance(model, SequenceModel):
         raise TypeError(
             f"model must be an HMM, a MarkovChain or an HMMTagger; got {type(model).__name__}. "
             "Take it from a Pipeline as pipe[-1], or from a classifier as estimators_[i]."
         )
-    states = list(range(len(model._chain_params()["startprob"])))
+    states = list(range(model._transitions().n_states))
     own = model.symbols_ if isinstance(model, MarkovChain) else own
     return model, state_names(states, own if labels is None else labels, is_complete=True)
 

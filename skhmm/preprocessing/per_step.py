@@ -11,7 +11,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import Saveable, all_or_nothing, forget_fit, public
+from .._base import all_or_nothing, forget_fit, saveable
 from .._checks import ParameterError, check_weights
 from .._typing import Array
 from ..sequences.features import read_input
@@ -21,8 +21,8 @@ from ..sequences.steps import plain_values, read_step_labels, step_table
 from ..sequences.transformers import BatchOutputMixin
 
 
-@public
-class PerStep(Saveable, BatchOutputMixin, BaseEstimator):
+@saveable
+class PerStep(BatchOutputMixin, BaseEstimator):
     """Applies a scikit-learn transformer to every step, fitted on all the steps pooled.
 
     Parameters

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 
-from .._base import Saveable, all_or_nothing, forget_fit, public
+from .._base import all_or_nothing, forget_fit, saveable
 from .._checks import check_floats, check_integer, make_generator
 from .._typing import Array, Seed
 from ..sequences.features import read_input
@@ -18,8 +18,8 @@ _CLUSTERED_STEPS = 100_000
 _DISTANCES_AT_ONCE = 2**18
 
 
-@public
-class VectorQuantizer(Saveable, BatchOutputMixin, BaseEstimator):
+@saveable
+class VectorQuantizer(BatchOutputMixin, BaseEstimator):
     """Turns numeric steps into symbols: the number of the nearest k-means centre.
 
     Distances are Euclidean, so scale channels that have different units first. A step that lacks

@@ -10,7 +10,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import Saveable, all_or_nothing, forget_fit, public
+from .._base import all_or_nothing, forget_fit, saveable
 from .._checks import (
     ParameterError,
     check_integer,
@@ -65,9 +65,9 @@ class _KeepsColumnTypes:
         return kept
 
 
-@public
+@saveable
 class KLPermutationSelector(  # type: ignore[misc]
-    _KeepsColumnTypes, BatchOutputMixin, Saveable, SelectorMixin, BaseEstimator
+    _KeepsColumnTypes, BatchOutputMixin, SelectorMixin, BaseEstimator
 ):
     """Select the features whose distribution differs most surely between the classes.
 

@@ -187,3 +187,15 @@ def ordered_categories(frame: Any, name: Any) -> list:
     """Return a column's categories, in order, if it declares an order."""
     column = nw.from_native(frame, eager_only=True).get_column(name)
     return column.cat.get_categories().to_list() if nw.is_ordered_categorical(column) else []
+
+
+def library_of(X: Any) -> str | None:
+    """Name the library of a frame, or of a batch's first frame."""
+    is_batch = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim == 1)
+    frame = X[0] if is_batch else X
+    return nw.get_native_namespace(frame).__name__ if is_frame(frame) else None
+
+
+def make_frame(columns: dict[str, Array], library: str) -> Any:
+    plain = {name: c.tolist() if c.dtype == object else c for name, c in columns.items()}
+    return nw.from_dict(plain, backend=library).to_native()  # type: ignore[arg-type]

@@ -4,14 +4,12 @@ Each check looks at a bounded sample of X. What might be meant gets a warning, a
 """
 
 import re
-import sys
-import traceback
-import warnings
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from .._checks import warn_user
 from .._typing import Array
 from .columns import kind_of
 from .frames import column_names
@@ -57,11 +55,7 @@ def check_unsupervised(X: Any, y: Any, data: Sequences, rows: Reading) -> None:
 
 def _warn(finding: str | None) -> None:
     if finding:
-        modules = (
-            f.f_globals.get("__name__", "") for f, _ in traceback.walk_stack(sys._getframe())
-        )
-        depth = len(list(takewhile(lambda name: name.startswith("skhmm."), modules)))
-        warnings.warn(finding, UserWarning, stacklevel=depth + 1)  # at the user's own line
+        warn_user(finding)
 
 
 def _spread(n: int, most: int) -> Array:

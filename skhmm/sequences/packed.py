@@ -93,11 +93,6 @@ class Sequences:
         """Return the sequence that each of the given steps belongs to."""
         return np.searchsorted(self.offsets, steps, side="right") - 1
 
-    def sum_by_sequence(self, per_step: Array) -> Array:
-        totals, is_filled = np.zeros(len(self)), self.lengths > 0
-        totals[is_filled] = np.add.reduceat(per_step, self.offsets[:-1][is_filled])
-        return totals
-
     def take(self, chosen: Array) -> Self:
         """Keep the sequences at the given positions."""
         starts, lengths = self.offsets[chosen], self.lengths[chosen]

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from .._jit import kernel, subroutine
 from .._typing import Array, Arrays
-from ..emissions.base import normalise_rows
+from ..emissions.arithmetic import normalise_rows
 from ..sequences.reading import read_sequences
 
 RARE_COUNT = 10

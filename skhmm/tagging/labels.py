@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array
-from ..emissions.held import FREE
+from .._typing import Array, Data
 from ..sequences.alphabet import FIRST_SYMBOL, MISSING, Encoder
+from ..sequences.batch import UNLABELLED
 from ..sequences.numbers import is_missing
 from ..sequences.packed import Sequences
 from ..sequences.reading import is_sequence, is_two_dimensional, read_sequences
 from ..sequences.steps import read_step_labels
 
-STRANGER = -2
+UNKNOWN_LABEL = -2
 """The state of a step whose label the tagger doesn't know."""
 
 
-def is_one_series(X: Any, y: Any) -> bool:
+def is_one_series(X: Data, y: Data) -> bool:
     """Tell a table with one label a row from a batch with a sequence of labels a row."""
     if y is None:
         raise ValueError("HMMTagger requires y to be passed, but the target y is None.")
@@ -48,12 +48,12 @@ def is_one_series(X: Any, y: Any) -> bool:
     return True
 
 
-def _head(y: Any) -> list:
+def _head(y: Data) -> list:
     """The first entry that is not None."""
     return next(([row] for row in y if not is_missing(row)), [])
 
 
-def read_labels(y: Any, data: Sequences) -> Sequences:
+def read_labels(y: Data, data: Sequences) -> Sequences:
     """Pack the labels, given that there is one for each step of the data."""
     if data.form != "series":
         return read_step_labels(y, data)
@@ -69,9 +69,9 @@ def read_labels(y: Any, data: Sequences) -> Sequences:
 
 
 def encode_labels(labels: Sequences, classes: Array) -> Array:
-    """Return each step's state: its place in ``classes``, ``FREE`` or ``STRANGER``."""
+    """Return each step's state: its place in ``classes``, ``UNLABELLED`` or ``UNKNOWN_LABEL``."""
     codes = Encoder(classes, labels.is_text)(np.asarray(labels.values))[:, 0]
-    others = np.where(codes == MISSING, FREE, STRANGER)
+    others = np.where(codes == MISSING, UNLABELLED, UNKNOWN_LABEL)
     return np.where(codes >= FIRST_SYMBOL, codes - FIRST_SYMBOL, others)
 
 
@@ -80,7 +80,7 @@ def seen_transitions(states: Array, data: Sequences, n_states: int) -> dict[str,
     outside = n_states
     path = np.append(np.insert(states, data.offsets[:-1][data.lengths > 0], outside), outside)
     before, after = path[:-1], path[1:]
-    is_pair = (before != FREE) & (after != FREE)
+    is_pair = (before != UNLABELLED) & (after != UNLABELLED)
     seen = np.zeros((n_states + 1, n_states + 1))
     seen[before[is_pair], after[is_pair]] = 1.0
     starts, rows = seen[outside, :outside], seen[:outside]

@@ -1,6 +1,5 @@
 """Tagging each step of a sequence with the user's own labels."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -10,7 +9,7 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from .._base import Saveable, all_or_nothing, forget_fit, public
+from .._base import all_or_nothing, forget_fit, saveable
 from .._checks import (
     ParameterError,
     check_flag,
@@ -20,32 +19,33 @@ from .._checks import (
     check_running_options,
     check_weights,
     make_generator,
+    warn_user,
 )
-from .._labels import log_odds, warn_if_marks_unlabelled
-from .._typing import Array, Seed
-from ..emissions.base import log_of
-from ..emissions.held import FREE
+from .._typing import Array, Data, Seed
+from ..emissions.arithmetic import log_of
 from ..inference import queries
+from ..inference.queries import check_possible
 from ..inference.runner import Runner
-from ..models.base import SequenceModel, check_model, drop_weightless, warn_unless_converged
+from ..models.base import SequenceModel, check_model, drop_weightless
 from ..models.choice import OptionalEstimatorMixin, default_model
-from ..models.fitted import check_possible
-from ..models.hmm import MOST_STATES, BaseHMM
-from ..models.multinomial import MultinomialHMMEstimator
+from ..models.diagnostics import warn_of
+from ..models.hmm import MOST_STATES, HMMEstimator
+from ..models.labels import log_odds, warn_if_marks_unlabelled
+from ..models.presets import MultinomialHMMEstimator
 from ..sequences.alphabet import find_symbols, sorted_symbols, symbol_array
+from ..sequences.batch import UNLABELLED
 from ..sequences.features import read_input
 from ..sequences.packed import Sequences, spell_out
 from ..sequences.reading import Reading, is_sequence, is_two_dimensional, read_sequences
-from ..training.corpus import make_runner
-from .fitting import Fit, Labelled
+from .fitting import Labelled, TaggingModel
 from .labels import encode_labels, is_one_series, read_labels, seen_transitions
-from .scores import classifier_posteriors, hybrid_scores, implied_priors, observed_steps, take_steps
+from .scores import classifier_posteriors, hybrid_runner, implied_priors, observed_steps, take_steps
 
 _WORD_PRIOR = 1e-4  # the back-off smooths words; a flat prior over a vocabulary would drown it
 
 
-@public
-class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
+@saveable
+class HMMTagger(OptionalEstimatorMixin, BaseEstimator):
     """Labels each step of a sequence, by an HMM with one state a label.
 
     The start, transition, end and emission probabilities are smoothed counts. Where some labels
@@ -97,6 +97,7 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
     ['DET', 'NOUN', 'VERB']
     """
 
+    hmm_: HMMEstimator
     _is_series = False  # until it is fitted on one
 
     def __init__(
@@ -136,7 +137,7 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         is_known = hasattr(estimator, "predict_proba") and isinstance(estimator, BaseEstimator)
         if not (
             estimator is None
-            or isinstance(estimator, BaseHMM)
+            or isinstance(estimator, HMMEstimator)
             or (is_known and is_classifier(estimator))
         ):
             raise ParameterError(
@@ -144,7 +145,7 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
                 f"{estimator!r:.60}. To transform an HMM's steps, put PerStep before the tagger."
             )
 
-    def _choose_reading(self, X: Any, y: Any) -> Reading:
+    def _choose_reading(self, X: Data, y: Data) -> Reading:
         if is_one_series(X, y):
             return "steps"
         if isinstance(X, list | tuple):  # one sequence with steps shows the channels
@@ -157,8 +158,20 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
     def _takes_symbols(self) -> bool:
         return isinstance(self.estimator, SequenceModel) and self.estimator._is_symbolic
 
+    def _read(self, X: Data, estimator: object, reset: bool) -> Sequences:
+        hmm = estimator if isinstance(estimator, HMMEstimator) else None
+        return read_input(
+            self,
+            X,
+            self._rows,
+            reset=reset,
+            tuples_are_symbols=hmm is not None and hmm._is_symbolic,
+            columns=hmm._columns() if hmm else None,
+            check=True,
+        )
+
     @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Learn from sequences whose states are known, wholly or in part.
 
         Parameters
@@ -179,29 +192,29 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         self._check_params()
         forget_fit(self)
         self._rows = self._choose_reading(X, y)
-        data = read_input(
-            self, X, self._rows, reset=True, tuples_are_symbols=self._takes_symbols(), check=True
-        )
+        data = self._read(X, self.estimator, reset=True)
         labels = read_labels(y, data)
         kept, weights, numbers = drop_weightless(data, sample_weight)
         self.classes_ = sorted_symbols(_find_labels(labels.take(numbers)))
         steps = spell_out(data.offsets[numbers], kept.lengths)
         states = encode_labels(labels, self.classes_)[steps]
-        step_weights = np.repeat(weights, kept.lengths) * (states != FREE)
+        step_weights = np.repeat(weights, kept.lengths) * (states != UNLABELLED)
         counts = np.bincount(states.clip(0), step_weights, len(self.classes_))
         self.class_prior_ = frequencies = counts / counts.sum()
         self._is_series = data.form == "series"
-        warn_if_marks_unlabelled(self.classes_, kept, states, "use None in its place", stacklevel=4)
+        warn_if_marks_unlabelled(self.classes_, kept, states, "use None in its place")
         # Smoothing is in counts, and would swamp weights that were scaled to sum to 1.
         unit = 1.0 if sample_weight is None else min(float(np.median(weights)), 1.0)
         weights = weights / unit
 
-        if self.estimator is None or isinstance(self.estimator, BaseHMM):
+        if self.estimator is None or isinstance(self.estimator, HMMEstimator):
             labelled = Labelled(kept, states, weights, numbers)
             hmm = self._seeded(self.estimator or _default_hmm(kept, states))
             template = self._set_up(hmm, labelled)
             self.ignores_unlabelled_ = labelled.unlabelled_steps_harm(template, self.backoff)
-            self.hmm_, self.backoff_ = labelled.fit(template, not self.ignores_unlabelled_)
+            (self.hmm_, self.backoff_), findings = labelled.fit(
+                template, not self.ignores_unlabelled_
+            )
             self.estimator_ = self.hmm_
         else:
             self.estimator_ = self._seeded(self.estimator)
@@ -214,14 +227,14 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
             guesses = np.where(np.isnan(posteriors[:, 0]), np.nan, posteriors.argmax(axis=1))
             labelled = Labelled(kept.with_values(guesses[:, np.newaxis]), states, weights, numbers)
             template = MultinomialHMMEstimator(model_end=kept.form != "series")
-            self.hmm_, _ = labelled.fit_hmm(self._set_up(template, labelled))
+            self.hmm_, _, findings = labelled.fit_hmm(self._set_up(template, labelled))
             self.ignores_unlabelled_, self.backoff_ = False, None
         if self._is_series:
             self._adapt_to_series(X, frequencies)
-        warn_unless_converged([self.hmm_])
+        warn_of(findings)
         return self
 
-    def _adapt_to_series(self, X: Any, frequencies: Array) -> None:
+    def _adapt_to_series(self, X: Data, frequencies: Array) -> None:
         hmm = self.hmm_
         if hmm.transition_prior and "startprob" not in hmm.fixed:
             # One start says nothing of where the next series will begin.
@@ -242,7 +255,7 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         return estimator
 
     def _fit_classifier(
-        self, X: Any, data: Sequences, states: Array, weights: Array, is_weighted: bool
+        self, X: Data, data: Sequences, states: Array, weights: Array, is_weighted: bool
     ) -> None:
         is_used = (weights > 0) & observed_steps(data)
         options = {}
@@ -257,7 +270,7 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
             options["sample_weight"] = weights[is_used]
         self.estimator_.fit(take_steps(X, data, is_used), self.classes_[states[is_used]], **options)
 
-    def _set_up(self, hmm: Any, labelled: Labelled) -> Any:
+    def _set_up(self, hmm: HMMEstimator, labelled: Labelled) -> HMMEstimator:
         """Give an unfitted HMM the parameters that follow from the labels and the tagger's own."""
         data, states, n_states = labelled.data, labelled.states, len(self.classes_)
         hmm.n_states = n_states
@@ -275,27 +288,23 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
             hmm._check_series(is_fitting=True)
         return hmm
 
-    def _runner(self, X: Any) -> tuple[Runner, Sequences]:
+    def _runner(self, X: Data) -> tuple[Runner, Sequences]:
         check_is_fitted(self)
         self._check_params()
         hmm, n_states = self.hmm_, np.size(self.classes_)
         check_model("hmm_", hmm)
-        data = read_input(
-            self, X, self._rows, reset=False, tuples_are_symbols=self._has_symbol_hmm(), check=True
-        )
-        chain = hmm._chain_params()
-        if np.shape(self.classes_) != chain["startprob"].shape:
+        data = self._read(X, self.estimator_, reset=False)
+        if np.shape(self.classes_) != np.shape(hmm.startprob_):
             raise ValueError("classes_ must have one label for each state of hmm_.")
         if hmm is self.estimator_:
-            return Fit(hmm, self.backoff_).runner(data, self.backoff), data
+            return TaggingModel(hmm, self.backoff_).runner(data, self.backoff), data
         posteriors = classifier_posteriors(self.estimator_, symbol_array(self.classes_), X, data)
         priors = check_floats("class_prior_", self.class_prior_, (n_states,))
-        family, encoded = hybrid_scores(posteriors, priors, data)
-        return make_runner(family, chain, encoded, hmm.n_jobs), data
+        return hybrid_runner(hmm, posteriors, priors, data.offsets), data
 
-    def _ask(self, query: Callable[[Runner], list[Array]], X: Any) -> tuple[Array, Sequences]:
+    def _ask(self, query: Callable[[Runner], list[Array]], X: Data) -> tuple[Array, Sequences]:
         runner, data = self._runner(X)
-        runner = runner.going_on() if data.form == "series" else runner
+        runner = runner.without_end() if data.form == "series" else runner
         if self.forbid_unseen_transitions:
             fix = (
                 "No tagging of it uses only seen transitions: set forbid_unseen_transitions=False."
@@ -303,13 +312,13 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
             return check_possible(query(runner), fix)[1], data
         return check_possible(query(runner))[1], data
 
-    def _predict_states(self, X: Any) -> tuple[Array, Sequences]:
+    def _predict_states(self, X: Data) -> tuple[Array, Sequences]:
         if self.method == "viterbi":
             return self._ask(queries.best_paths, X)
         posteriors, data = self._ask(queries.smoothed, X)
         return posteriors.argmax(axis=1), data
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Data) -> Array:
         """Label each step.
 
         Parameters
@@ -326,7 +335,7 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         states, data = self._predict_states(X)
         return data.shape_like_input(np.asarray(self.classes_)[states])
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Data) -> Array:
         """Compute the probability of each label at each step, given the whole sequence.
 
         Parameters
@@ -342,7 +351,7 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         posteriors, data = self._ask(queries.smoothed, X)
         return data.shape_like_input(posteriors)
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Data) -> Array:
         """Compute the log odds of each label at each step, given the whole sequence.
 
         Parameters
@@ -360,7 +369,7 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         posteriors, data = self._ask(queries.smoothed, X)
         return data.shape_like_input(log_odds(log_of(posteriors)))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """Compute the share of labelled steps that are tagged right.
 
         Parameters
@@ -382,14 +391,14 @@ class HMMTagger(Saveable, OptionalEstimatorMixin, BaseEstimator):
         weights = check_weights(sample_weight, data.n_samples)
         if data.form != "series":
             weights = np.repeat(weights, data.lengths)
-        weights = weights * (states != FREE)
+        weights = weights * (states != UNLABELLED)
         if not weights.any():
             raise ValueError("y has no label to score against.")
         if states.max() < 0:
             message = (
                 f"No label in y is among classes_, {np.asarray(self.classes_)[:5].tolist()}..."
             )
-            warnings.warn(message + " Check their type.", UserWarning, stacklevel=2)
+            warn_user(message + " Check their type.")
         return float(np.average(predicted == states, weights=weights))
 
 
@@ -406,6 +415,6 @@ def _find_labels(labels: Sequences) -> set:
     return found
 
 
-def _default_hmm(data: Sequences, states: Array) -> BaseHMM:
+def _default_hmm(data: Sequences, states: Array) -> HMMEstimator:
     hmm = default_model(data, states).set_params(model_end=data.form != "series")
     return hmm.set_params(emission_prior=_WORD_PRIOR) if hmm._is_symbolic else hmm

@@ -4,13 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from .._typing import Arrays
-from ..emissions.base import Emission
-from ..inference.queries import sum_statistics
 from ..sequences.packed import as_batch
-from .corpus import LocalCorpus, Pool
 
 
 def is_bag(X: Any) -> bool:
@@ -61,29 +55,3 @@ class Partitions:
         if not results:
             raise ValueError("The bag has 0 samples; at least 1 sequence is required.")
         return results
-
-
-class ClusterCorpus:
-    """A ``LocalCorpus`` on each partition. A pass sends parameters and fetches statistics."""
-
-    is_held = False
-
-    def __init__(self, corpora: Partitions) -> None:
-        self.corpora = corpora.keep()
-        sizes = self.corpora.collect(lambda part: (part.n_steps, part.n_sequences))
-        self.n_steps, self.n_sequences = map(float, np.sum(sizes, axis=0))
-
-    def pool(self, width: int) -> Pool:
-        n_steps = self.n_steps
-        return Pool.join(
-            self.corpora.collect(lambda part: part.pool(width, part.n_steps / n_steps))
-        )
-
-    def expect(
-        self, family: Emission, params: Arrays, best_only: bool, n_jobs: int | None
-    ) -> tuple[float, Arrays]:
-        def expect_part(part: LocalCorpus) -> tuple[float, Arrays]:
-            return part.expect(family, params, best_only, 1)
-
-        log_likelihoods, statistics = zip(*self.corpora.collect(expect_part), strict=True)
-        return sum(log_likelihoods), sum_statistics(list(statistics))

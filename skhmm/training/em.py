@@ -2,137 +2,166 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from .._checks import check_floats
 from .._parallel import progress_bar, run_jobs
-from .._typing import Arrays
-from ..emissions.base import Emission, dirichlet_log_prior, normalise_rows
-from .corpus import Corpus, LocalCorpus
-from .topology import Topology
+from .._typing import Array, Arrays
+from ..transitions.matrix import TransitionLearner
+from .corpus import Corpus
+from .model import Model
 
 TRIAL_PASSES = 20
 N_FINALISTS = 2
-_STEP_DECAY = 0.6  # stepwise EM converges for exponents above 0.5, and fastest near it
 _SAME_OBJECTIVE = 1e-9  # a step; closer starts tie, so that rounding can't pick the winner
+_MOST_HALVINGS = 12
+_SLIGHT_FALL = 1e-3  # a step; an update that overshoots by more is not near its optimum
+_STEP_DECAY = 0.6  # stepwise EM converges for exponents above 0.5, and fastest near it
+_MOST_EMPHASIS = 4  # a small batch counts at most this many times its share of all the steps
 
 
 @dataclass
-class Run:
+class Fit:
     """Where one start has got to."""
 
-    params: Arrays
+    model: Model
     statistics: Arrays = field(default_factory=dict)
-    """What ``params`` were estimated from."""
+    """What ``model`` was estimated from."""
     history: list[float] = field(default_factory=list)
     converged: bool = False
+    is_stuck: bool = False
+    """Whether the update leads downhill, however short its step."""
+    previous: Model | None = None
+    """The model that the last entry of ``history`` is about."""
+
+    @property
+    def occupancy(self) -> Array:
+        """The expected number of steps in each state."""
+        return self.statistics["moves"].sum(axis=0) + self.statistics["starts"]
 
 
 @dataclass
 class Trainer:
-    """Maximises the log-likelihood plus the log prior of one kind of model."""
+    """Maximises the log-likelihood plus the log prior."""
 
-    family: Emission
-    topology: Topology
-    transition_prior: float
-    fixed: frozenset[str]
+    transitions: TransitionLearner
     best_only: bool
     max_iter: int
     tol: float
 
-    def log_prior(self, params: Arrays) -> float:
-        names = [] if "startprob" in self.fixed else ["startprob"]
-        names += [] if "transmat" in self.fixed else ["transmat", "endprob"]
-        chain = [
-            dirichlet_log_prior(params[n], self.transition_prior) for n in names if n in params
-        ]
-        return sum(chain) + self.family.log_prior(params, self.fixed)
+    def log_prior(self, model: Model) -> float:
+        return self.transitions.log_prior(model.transitions) + model.emission._log_prior()
 
-    def maximise(self, params: Arrays, statistics: Arrays) -> tuple[Arrays, Arrays]:
-        """Run an M-step; return the new parameters, and the statistics restated for them."""
-        topology, prior = self.topology, self.transition_prior
-        new = params | self.family.update(params, statistics, self.fixed)
-        if "startprob" not in self.fixed:
-            counts = statistics["starts"] + prior * topology.starts
-            new["startprob"] = normalise_rows(counts, params["startprob"])
-        if "transmat" not in self.fixed:
-            counts = statistics["moves"] + prior * topology.moves
-            if topology.ends is None:
-                new["transmat"] = normalise_rows(counts, params["transmat"])
-            else:
-                counts = np.column_stack([counts, statistics["ends"] + prior * topology.ends])
-                old = np.column_stack([params["transmat"], params["endprob"]])
-                rows = normalise_rows(counts, old)
-                new["transmat"], new["endprob"] = rows[:, :-1].copy(), rows[:, -1].copy()
-        return new, self.family.rebase(statistics, params, new)
+    def maximise(self, model: Model, statistics: Arrays) -> tuple[Model, Arrays]:
+        """Run an M-step; return the new model, and the statistics restated for it."""
+        emission = model.emission._maximise(statistics)
+        new = Model(self.transitions.maximise(model.transitions, statistics), emission)
+        return new, statistics | emission._restate(statistics, model.emission)
+
+    def _evaluate(
+        self, fit: Fit, corpus: Corpus, n_jobs: int | None
+    ) -> tuple[float, Arrays, float]:
+        """Run an E-step, after halving an iterative update for as long as it lowers the objective.
+
+        Return the objective, the statistics, and how far the full step fell, if it was halved.
+        """
+        fall = 0.0
+        for n_left in range(_MOST_HALVINGS, -1, -1):
+            log_likelihood, statistics = corpus.expect(fit.model, self.best_only, n_jobs)
+            objective, (transitions, emission) = (
+                log_likelihood + self.log_prior(fit.model),
+                fit.model,
+            )
+            if fit.previous is None or emission._is_exact or objective >= fit.history[-1]:
+                break
+            fall, before = fall or fit.history[-1] - objective, fit.previous.emission
+            if n_left:
+                fit.model = Model(
+                    transitions, emission._halfway_to(before) if n_left > 1 else before
+                )
+        if not np.isfinite(objective):
+            raise corpus.explain_impossible(fit.model)
+        return objective, statistics, fall
 
     def advance(
         self,
-        run: Run,
+        fit: Fit,
         corpus: Corpus,
         n_passes: int,
         n_jobs: int | None,
-        on_pass: Callable[[], object] = lambda: None,
-    ) -> Run:
-        """Continue a run until it converges, or has had ``n_passes`` in all."""
-        while not run.converged and len(run.history) < n_passes:
-            log_likelihood, statistics = corpus.expect(
-                self.family, run.params, self.best_only, n_jobs
-            )
-            objective = log_likelihood + self.log_prior(run.params)
-            gain = objective - run.history[-1] if run.history else np.inf
-            run.converged = self.tol > 0 and gain < self.tol * corpus.n_steps
-            run.history.append(objective)
-            run.params, run.statistics = self.maximise(run.params, statistics)
-            on_pass()
-        return run
+        on_pass: Callable[[], object] | None = None,
+    ) -> Fit:
+        """Continue a fit until it converges, or has had ``n_passes`` in all."""
+        while not (fit.converged or fit.is_stuck) and len(fit.history) < n_passes:
+            objective, statistics, fall = self._evaluate(fit, corpus, n_jobs)
+            if fit.history and abs(objective - fit.history[-1]) < self.tol * corpus.n_steps:
+                fit.is_stuck = _SLIGHT_FALL * corpus.n_steps < fall < np.inf
+                fit.converged = not fit.is_stuck
+            fit.history.append(objective)
+            fit.previous = fit.model
+            fit.model, fit.statistics = self.maximise(fit.model, statistics)
+            if on_pass:
+                on_pass()
+        return fit
 
-    def fit(self, starts: list[Arrays], corpus: Corpus, n_jobs: int | None, verbose: int) -> Run:
+    def fit(self, starts: list[Model], corpus: Corpus, n_jobs: int | None, verbose: int) -> Fit:
         """Give every start a short trial, run the best few to the end, and return the winner."""
-        runs = [Run(self.family.constrain(params, self.fixed)) for params in starts]
-        if len(runs) > N_FINALISTS:
-            n_passes = min(TRIAL_PASSES, self.max_iter)
-            # A cluster's corpus is shared out already, so its starts take turns.
-            runs = run_jobs(
-                lambda run: self.advance(run, corpus, n_passes, 1),
-                runs,
-                n_jobs if isinstance(corpus, LocalCorpus) else 1,
-                label="Starts",
-                verbose=verbose,
+        fits = [Fit(Model(moves, emission._constrained())) for moves, emission in starts]
+        if len(fits) > N_FINALISTS:
+            trial = partial(
+                self.advance, corpus=corpus, n_passes=min(TRIAL_PASSES, self.max_iter), n_jobs=1
             )
-            runs = _best(runs, N_FINALISTS, corpus)
+            # A cluster's corpus is shared out already, so its starts take turns.
+            n_workers = 1 if corpus.batch is None else n_jobs
+            fits = run_jobs(trial, fits, n_workers, label="Starts", verbose=verbose)
+            fits = _best(fits, N_FINALISTS, corpus)
         if verbose:
             with progress_bar("Passes", verbose, None) as bar:
-                runs = [
-                    self.advance(run, corpus, self.max_iter, n_jobs, bar.update) for run in runs
+                fits = [
+                    self.advance(fit, corpus, self.max_iter, n_jobs, bar.update) for fit in fits
                 ]
         else:
-            runs = [self.advance(run, corpus, self.max_iter, n_jobs) for run in runs]
-        return _best(runs, 1, corpus)[0]
+            fits = [self.advance(fit, corpus, self.max_iter, n_jobs) for fit in fits]
+        (best,) = _best(fits, 1, corpus)
+        if not best.model.emission._is_exact:  # its last step may have overshot too
+            best.statistics = self._evaluate(best, corpus, n_jobs)[1]
+        return best
 
-    def blend(self, run: Run, n_steps_seen: float, corpus: Corpus, n_jobs: int | None) -> Run:
-        """Run one pass of stepwise EM: move the running statistics toward a new batch's."""
-        log_likelihood, statistics = corpus.expect(self.family, run.params, self.best_only, n_jobs)
-        if run.statistics and n_steps_seen > 0:
-            n_steps = n_steps_seen + corpus.n_steps
-            step = (corpus.n_steps / n_steps) ** _STEP_DECAY
-            old, new = (1 - step) * n_steps / n_steps_seen, step * n_steps / corpus.n_steps
-            statistics = {
-                name: old * check_floats("statistics_", run.statistics.get(name), values.shape)
-                + new * values
-                for name, values in statistics.items()
-            }
-        objective = log_likelihood + self.log_prior(run.params)
-        return Run(*self.maximise(run.params, statistics), [objective])
+    def step(
+        self, fit: Fit, n_seen: float, corpus: Corpus, n_jobs: int | None, log_entry: Array | None
+    ) -> tuple[Fit, Arrays]:
+        """Run one pass of stepwise EM: move the running statistics toward a new batch's.
+
+        Return the new fit, and the batch's own statistics.
+        """
+        log_likelihood, batch = corpus.expect(fit.model, self.best_only, n_jobs, log_entry)
+        if not np.isfinite(log_likelihood):
+            raise corpus.explain_impossible(fit.model)
+        share = corpus.n_steps / (n_seen + corpus.n_steps)
+        size = min(share**_STEP_DECAY, _MOST_EMPHASIS * share)
+        old, new = (1 - size) * (n_seen + corpus.n_steps) / n_seen, size / share
+        statistics = {}
+        for name, values in batch.items():
+            before = check_floats("statistics_", fit.statistics.get(name), values.shape)
+            # A batch without a start, or without a move, is no reason to forget the earlier ones.
+            is_silent = name == "starts" or (
+                name == "moves" and fit.model.transitions.endprob is None
+            )
+            statistics[name] = (
+                before if is_silent and not values.any() else old * before + new * values
+            )
+        objective = log_likelihood + self.log_prior(fit.model)
+        return Fit(*self.maximise(fit.model, statistics), [objective]), batch
 
 
-def _best(runs: list[Run], n: int, corpus: Corpus) -> list[Run]:
-    """Return the n runs with the highest objectives; the earlier start wins a tie."""
-    objectives = np.array([run.history[-1] for run in runs]) / corpus.n_steps
+def _best(fits: list[Fit], n: int, corpus: Corpus) -> list[Fit]:
+    """Return the n fits with the highest objectives; the earlier start wins a tie."""
+    objectives = np.array([fit.history[-1] for fit in fits]) / corpus.n_steps
     chosen = []
     for _ in range(n):
         winner = int(np.argmax(objectives >= objectives.max() - _SAME_OBJECTIVE))
-        chosen.append(runs[winner])
+        chosen.append(fits[winner])
         objectives[winner] = -np.inf
     return chosen

@@ -1,0 +1,22 @@
+"""Bringing objects that were saved in older formats up to date."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+
+def upgrade(loaded: Any, version: int) -> None:
+    """Give a freshly loaded object what later formats added, so that it answers as it did."""
+    state = vars(loaded)
+    if version < 2 and "n_init" in state:  # an HMM
+        state["keep_outliers"] = True
+        if "spread_" in state:  # no quantiles were kept, so no floor can follow them
+            zeros = np.zeros((len(state["spread_"]), 50))
+            state |= {"quantiles_": zeros, "narrowest_": zeros, "grid_floors_": zeros}
+        if "n_steps_seen_" in state:
+            state |= {"_n_assumed_steps_": 0.0, "_last_state_": None, "_checksum_": None}
+            with suppress(ValueError):  # parameters that were edited into nonsense still load
+                state["_checksum_"] = loaded._model().checksum()
+    if version < 2 and "estimators_" in state:  # a fitted classifier
+        state |= {"channel_count_": None, "lacks_channel_": None}

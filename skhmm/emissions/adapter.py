@@ -1,0 +1,69 @@
+"""Running a family's NumPy methods on the engine's lanes, which have gaps and idle steps."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._typing import Array, Arrays
+from ..inference.lanes import from_lanes
+
+if TYPE_CHECKING:
+    from .base import Emission
+
+
+def _observed(family: "Emission", steps: Array) -> tuple[Array | slice, Array, Array | None]:
+    """Return the rows that have data, those as ``log_prob`` takes them, and a mask of any gaps.
+
+    Another value fills each gap, so that the family sees nothing outside its support.
+    """
+    is_seen = steps == steps
+    if is_seen.all():
+        return slice(None), steps[:, np.newaxis], None
+    rows = np.flatnonzero(is_seen.all(axis=1) if family.is_joint else is_seen.any(axis=1))
+    x, is_seen = steps[rows, np.newaxis], is_seen[rows, np.newaxis]
+    if is_seen.all():
+        return rows, x, None
+    return rows, np.where(is_seen, x, x[is_seen][0]), is_seen
+
+
+def weighted(family: "Emission", steps: Array, weights: Array) -> tuple[Array, Array]:
+    """Arrange ``(steps, columns)`` values and ``(steps, states)`` weights for ``statistics``."""
+    rows, x, is_seen = _observed(family, steps)
+    weights = weights[rows, :, np.newaxis]
+    shape = (*weights.shape[:2], 1 if family.is_joint else family.n_columns_)
+    return x, np.broadcast_to(weights, shape) if is_seen is None else weights * is_seen
+
+
+def log_likelihood(family: "Emission", observed: Sequence[Array], out: Array) -> None:
+    steps, n_states = from_lanes(observed[0]), family.n_states_
+    rows, x, is_seen = _observed(family, steps)
+    terms = family.log_prob(x) if len(x) else np.zeros((0, n_states))
+    if terms.shape[:2] != (len(x), n_states) or np.isnan(terms.max(initial=0)):
+        raise ValueError(
+            f"{type(family).__name__}.log_prob gave NaN, or the shape {terms.shape} for {len(x)} "
+            f"steps and {n_states} states. Try it with skhmm.testing.check_emission."
+        )
+    if terms.ndim == 3:
+        terms = terms if is_seen is None else np.where(is_seen, terms, 0.0)
+        terms = terms[:, :, 0] if terms.shape[2] == 1 else np.einsum("skc->sk", terms)
+    if len(x) < len(steps):
+        terms, observed_terms = np.zeros((len(steps), n_states)), terms
+        terms[rows] = observed_terms
+    out[:] = terms.reshape(len(out), -1, n_states).transpose(0, 2, 1)
+
+
+def add_statistics(
+    family: "Emission", observed: Sequence[Array], posteriors: Array, sums: Arrays
+) -> None:
+    x, weights = weighted(family, from_lanes(observed[0]), from_lanes(posteriors))
+    for name, value in family.statistics(x, weights).items():
+        sums[name] += value
+
+
+def zero_statistics(family: "Emission") -> Arrays:
+    nothing = weighted(family, np.zeros((0, family.n_columns_)), np.zeros((0, family.n_states_)))
+    statistics = family.statistics(*nothing)
+    if taken := statistics.keys() & {"starts", "moves", "ends"}:
+        raise ValueError(f"The transitions have a statistic {taken.pop()!r}. Rename the family's.")
+    return {name: np.zeros(np.shape(value)) for name, value in statistics.items()}

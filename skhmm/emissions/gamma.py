@@ -1,0 +1,53 @@
+"""Positive, skewed amounts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import gammaln
+
+from .._base import saveable
+from .._typing import Array, Arrays
+from .arithmetic import gamma_shape
+from .exponential_family import ExponentialFamily
+
+
+@saveable
+class Gamma(ExponentialFamily):
+    """Positive amounts, such as distances, waiting times and rainfall.
+
+    It is ``scipy.stats.gamma(shape, scale=mean / shape)``.
+
+    Attributes
+    ----------
+    means_, shapes_ : ndarray of shape (n_states, n_columns)
+        The standard deviation is ``means_ / sqrt(shapes_)``.
+    """
+
+    parameters = {"means": "positive", "shapes": "positive"}
+    support = "positive"
+    _location = "means"
+    means_: Array
+    shapes_: Array
+
+    def _sufficient_statistics(self, x: Array) -> Sequence[Array]:
+        return x, np.log(x)
+
+    def _natural_parameters(self) -> tuple[Sequence[Array], Array]:
+        shapes, rates = self.shapes_, self.shapes_ / self.means_
+        return [-rates, shapes - 1], gammaln(shapes) - shapes * np.log(rates)
+
+    def _estimate(self, counts: Array, means: Sequence[Array]) -> Arrays:
+        mean = self._unless_fixed("means", means[0])
+        shapes = gamma_shape(np.log(mean) - means[1] + means[0] / mean - 1)
+        most = mean**2 / self._variance_floors(mean, mean**2 / shapes, counts)
+        return {"means": mean, "shapes": np.minimum(shapes, np.maximum(most, self.shapes_))}
+
+    def _stabilise(self, x: Array) -> Array:
+        return np.cbrt(x)  # Wilson and Hilferty's transformation
+
+    def sample(self, states: Array, rng: np.random.Generator) -> Array:
+        draws = rng.gamma(self.shapes_[states], (self.means_ / self.shapes_)[states])
+        return draws.clip(np.finfo(float).tiny)  # a small shape can underflow to 0
+
+    def mean_and_variance(self) -> tuple[Array, Array]:
+        return self.means_, self.means_**2 / self.shapes_

@@ -1,0 +1,133 @@
+"""Fitting a family from its log density alone, by Newton's method."""
+
+import warnings
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from .._typing import Array, Arrays
+from .base import Emission
+
+_LINKS = {
+    "real": (np.positive, np.positive),
+    "positive": (np.log, np.exp),
+    "fraction": (logit, expit),
+}
+_DIFFERENCE = 1e-4
+_LEAST_CURVATURE = 1e-6  # as a share of the outer product
+_LONGEST_STEP = 3.0  # in standard deviations of one observation
+_START_SHARES = (np.arange(100) + 0.5) / 100
+
+
+def _finite(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, 0.0)
+
+
+class NewtonFamily(Emission):
+    """Each pass takes one Newton step on the unconstrained parameters, by finite differences.
+
+    Where the Hessian is not negative definite, the outer product of the scores stands in.
+    """
+
+    _outlier_gap = 20.0  # the tails may be heavy
+
+    def _edges(self) -> tuple[Array, Array]:
+        """The ends of each state's support."""
+        raise NotImplementedError
+
+    def _fixed_support(self) -> Array:
+        """The ends of the support that don't follow the parameters; the others are infinite."""
+        raise NotImplementedError
+
+    def _rough_fits(self, values: Array) -> list[Arrays]:
+        """One or more guesses at the parameters of some unweighted values."""
+        raise NotImplementedError
+
+    def _unconstrained(self, values: Arrays | None = None) -> Array:
+        values = self._values() if values is None else values
+        return np.stack([_LINKS[c][0](values[n]) for n, c in self.parameters.items()], axis=-1)
+
+    def _at(self, point: Array) -> Self:
+        pairs = zip(self.parameters.items(), np.moveaxis(point, -1, 0), strict=True)
+        return self._with_values({n: _LINKS[c][1](np.array(v)) for (n, c), v in pairs})
+
+    @np.errstate(all="ignore")
+    def statistics(self, x: Array, weights: Array) -> Arrays:
+        point, spread = self._unconstrained(), self._scales().spread[:, np.newaxis]
+        is_real = np.array([constraint == "real" for constraint in self.parameters.values()])
+        sizes = _DIFFERENCE * np.where(is_real & (spread > 0), spread, 1.0)
+        steps = [sizes * unit for unit in np.eye(len(is_real))]
+        middle = self.log_prob(x)[..., np.newaxis]
+        ups, downs = (
+            np.stack([self._at(point + sign * step).log_prob(x) for step in steps], axis=-1)
+            for sign in (1, -1)
+        )
+        bends = np.einsum("skcp,pq->skcpq", _finite(2 * middle - ups - downs), np.eye(len(steps)))
+        for p, q in combinations(range(len(steps)), 2):
+            both = self._at(point + steps[p] + steps[q]).log_prob(x)
+            bends[..., p, q] = bends[..., q, p] = _finite(
+                ups[..., p] + ups[..., q] - both - middle[..., 0]
+            )
+        scores = _finite(ups - downs) / (2 * sizes)
+        # Where a parameter moves an edge of the support toward a value, only a short step is safe.
+        edges = np.array(self._edges())[:, np.newaxis]
+        moves = [np.array(self._at(point + step)._edges())[:, np.newaxis] - edges for step in steps]
+        nearness = np.stack([_finite(move / (x - edges)).sum(axis=0) for move in moves], -1) / sizes
+        barrier = np.einsum("skc,skcp,skcq->kcpq", weights, nearness, nearness)
+        units = sizes[:, :, np.newaxis] * sizes[:, np.newaxis]
+        return {
+            "weight": weights.sum(axis=0),
+            "score": np.einsum("skc,skcp->kcp", weights, scores),
+            "information": np.einsum("skc,skcp,skcq->kcpq", weights, scores, scores) + barrier,
+            "curvature": np.einsum("skc,skcpq->kcpq", weights, bends) / units + barrier,
+        }
+
+    def _restate(self, statistics: Arrays, old: Self) -> Arrays:
+        shift = (self._unconstrained() - old._unconstrained())[..., np.newaxis]
+        return statistics | {
+            "score": statistics["score"] - (statistics["information"] @ shift)[..., 0]
+        }
+
+    def update(self, statistics: Arrays) -> Arrays:
+        is_free = np.array([name not in self._fixed for name in self.parameters])
+        score, information = statistics["score"] * is_free, statistics["information"]
+        units = np.sqrt(np.einsum("kcpp->kcp", information)) + 1e-150
+        scale = np.outer(is_free, is_free) / units[..., np.newaxis] / units[..., np.newaxis, :]
+        ridge = np.diag(np.where(is_free, 1e-9, 1.0))
+        curvature = np.nan_to_num(statistics["curvature"] * scale) + ridge
+        is_concave = np.linalg.eigvalsh(curvature)[..., :1, np.newaxis] > _LEAST_CURVATURE
+        curvature = np.where(is_concave, curvature, information * scale + ridge)
+        step = np.linalg.solve(curvature, (score / units)[..., np.newaxis])[..., 0] / units
+        # Far from the optimum, the quadratic model holds for a short way only.
+        length = np.sqrt((step * score).sum(axis=-1) / statistics["weight"])
+        is_linked = np.array([constraint != "real" for constraint in self.parameters.values()])
+        length = np.maximum(length / _LONGEST_STEP, np.abs(step * is_linked).max(axis=-1))
+        step /= np.maximum(length, 1)[..., np.newaxis]
+        return self._at(self._unconstrained() + step)._values()
+
+    def initial_values(self, x: Array, weights: Array) -> Arrays:
+        points = np.full((*weights.shape[1:], len(self.parameters)), np.nan)
+        found = {}
+        is_moving = np.isinf(self._fixed_support()) & np.isfinite(self._edges()).any(axis=(1, 2))
+        for k, column in np.argwhere(weights.any(axis=0)):
+            seen, mine = x[:, 0, column], weights[:, k, column]
+            values = np.quantile(seen, _START_SHARES, weights=mine, method="inverted_cdf")
+            # Each state's support starts out holding every value, so that no step is impossible.
+            extremes = np.array([seen.min(), seen.max()]) + np.array([-0.05, 0.05]) * np.ptp(values)
+            values[[0, -1]] = np.where(is_moving, extremes, values[[0, -1]])
+            if (key := values.tobytes()) not in found:
+                found[key] = self._fit_one(values)
+            points[k, column] = found[key]
+        return self._at(points)._values()
+
+    def _fit_one(self, values: Array) -> Array:
+        def loss(point: Array) -> float:
+            return float(np.nan_to_num(-self._at(point).log_prob(values).sum(), nan=np.inf))
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            best = min(map(self._unconstrained, self._rough_fits(values)), key=loss)
+            return minimize(loss, best, method="Nelder-Mead").x if self._is_discrete else best

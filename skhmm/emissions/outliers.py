@@ -1,0 +1,84 @@
+"""Lone, wild readings, such as -9999 for "no data". Each would take a state of its own."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from .._typing import Array
+from ..sequences.batch import Outlier
+from ..sequences.mapped import blocks, convert_steps
+from ..sequences.packed import Sequences
+
+_MOST_DISTINCT = 3  # on each side; more are a tail, or a rare regime
+_LONGEST_RUN = 2
+_LARGEST_SHARE = 0.02
+
+
+def remove_outliers(
+    data: Sequences,
+    quantiles: Array,
+    stabilise: Callable[[Array], Array],
+    gap: float,
+    removed: list[Outlier],
+) -> Sequences:
+    """Mark the outliers among some numbers as missing, and add them to ``removed``.
+
+    ``stabilise`` is a rising function under which the family's tails are about normal.
+    """
+    low, high = quantiles[:, 2], quantiles[:, -3]  # all but 5% on each side
+    ranges = np.where(high > low, high - low, np.inf)
+    steps, channels, values = _values_outside(data, low - ranges, high + ranges)
+    for channel in sorted(set(channels.tolist())):
+        bottom, top = stabilise(np.array([low[channel], high[channel]]))
+        mine = np.flatnonzero(channels == channel)
+        for beyond in (stabilise(values[mine]) - top, bottom - stabilise(values[mine])):
+            wild = mine[beyond >= _first_after_gap(beyond[beyond > 0], top - bottom, gap)]
+            if _are_lone(steps[wild], data):
+                name = data.name_channel(channel)
+                removed += [Outlier(int(steps[i]), name, float(values[i])) for i in wild]
+                blank = partial(_blank, channel, np.unique(values[wild]))
+                data = data.with_values(convert_steps(data.values, blank))
+    return data
+
+
+def _are_lone(steps: Array, data: Sequences) -> bool:
+    """Tell whether some steps are few, and come in short runs within their sequences."""
+    runs = np.flatnonzero(np.diff(steps, prepend=-2, append=-2) != 1)
+    owners, counts = np.unique(data.owners(steps), return_counts=True)
+    return bool(
+        0 < len(steps) <= max(_LARGEST_SHARE * len(data.values), _MOST_DISTINCT)
+        and np.diff(runs).max() <= _LONGEST_RUN
+        and (counts < data.lengths[owners]).all()
+    )
+
+
+def blank_where(values: Array, encoded: Array) -> Array:
+    """Mark as missing each feature of the columns whose first feature has the given value."""
+    is_equal = encoded[:, : values.size] == values
+    return np.where(np.tile(is_equal, encoded.shape[1] // values.size), np.nan, encoded)
+
+
+def _blank(channel: int, wild: Array, steps: Array) -> Array:
+    steps = steps.copy()
+    steps[np.isin(steps[:, channel], wild), channel] = np.nan
+    return steps
+
+
+def _values_outside(data: Sequences, low: Array, high: Array) -> list[Array]:
+    found = [(np.zeros(0, int), np.zeros(0))]
+    for start, block in blocks(data.values):
+        if not start:  # NumPy compares flat arrays far faster than narrow rows
+            low, high = np.tile(low, len(block)), np.tile(high, len(block))
+        flat = block.ravel()
+        cells = np.flatnonzero((flat < low[: flat.size]) | (flat > high[: flat.size]))
+        found.append((start * data.n_channels + cells, flat[cells]))
+    cells, values = map(np.concatenate, zip(*found, strict=True))
+    return [*np.divmod(cells, data.n_channels), values]
+
+
+def _first_after_gap(distances: Array, bulk: float, gap: float) -> float:
+    """The least of the last few distances beyond the bulk that has a wide gap before it."""
+    distances = np.append(bulk / 2, np.unique(distances))[-_MOST_DISTINCT - 1 :]
+    after_gaps = distances[1:][np.diff(distances) > gap * (bulk + distances[:-1])]
+    return float(after_gaps.min(initial=np.inf))

@@ -1,0 +1,125 @@
+"""Kernels for Student's t and the negative binomial, each of which hides a gamma variable u.
+
+Their shape is re-estimated from the *gap*, the mean of ``E[u] - E[log u] - 1``. Parameters are
+``(states, columns)``, and NaN is skipped.
+"""
+
+import math
+
+from .._jit import inlined, kernel
+from .._simd import Vector, fma, lane_sum, load, log, splat, store, where
+from .._typing import Array
+
+_SHIFT = 10  # from here up, five terms of Stirling's series are good to 1e-13
+
+
+@inlined
+def _shift_up(z: Vector) -> tuple[Vector, Vector]:
+    """Return ``z (z + 1) ... (z + _SHIFT - 1)`` and its derivative."""
+    product, derivative = z, splat(1.0)
+    for i in range(1, _SHIFT):
+        product, derivative = product * (z + i), fma(derivative, z + i, product)
+    return product, derivative
+
+
+@inlined
+def _log_gamma(z: Vector) -> Vector:
+    w = z + _SHIFT
+    s = 1.0 / (w * w)
+    series = (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s / 1188)))) / w
+    return (w - 0.5) * log(w) - w + math.log(2 * math.pi) / 2 + series - log(_shift_up(z)[0])
+
+
+@inlined
+def _digamma(z: Vector) -> Vector:
+    w, (product, derivative) = z + _SHIFT, _shift_up(z)
+    s = 1.0 / (w * w)
+    series = s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s / 132))))
+    return log(w) - 0.5 / w - series - derivative / product
+
+
+@kernel
+def poisson_gamma_scores(
+    counts: Array, shapes: Array, slopes: Array, offsets: Array, out: Array
+) -> None:
+    """``sum_d lgamma(x + shape) + x slope + offset``."""
+    for row in range(len(counts)):
+        for k in range(len(shapes)):
+            total = splat(0.0)
+            for d in range(shapes.shape[1]):
+                x = load(counts, (row, d))
+                term = _log_gamma(x + shapes[k, d]) + fma(x, slopes[k, d], offsets[k, d])
+                total += where(x == x, term, 0.0)
+            store(out, (row, k), total)
+
+
+@kernel
+def add_poisson_gamma_moments(
+    counts: Array,
+    posteriors: Array,
+    means: Array,
+    shapes: Array,
+    weight: Array,
+    total: Array,
+    gap: Array,
+) -> None:
+    """Given x, u has the shape ``x + shape`` and the rate ``mean + shape``."""
+    for k in range(len(shapes)):
+        for d in range(shapes.shape[1]):
+            rate = means[k, d] + shapes[k, d]
+            offset = math.log(rate) - 1
+            sum0 = sum1 = sum2 = splat(0.0)
+            for row in range(len(counts)):
+                x = load(counts, (row, d))
+                share = where(x == x, load(posteriors, (row, k)), 0.0)
+                x = where(x == x, x, 0.0)
+                sum0 += share
+                sum1 += share * x
+                sum2 += share * ((x + shapes[k, d]) / rate - _digamma(x + shapes[k, d]) + offset)
+            weight[k, d] += lane_sum(sum0)
+            total[k, d] += lane_sum(sum1)
+            gap[k, d] += lane_sum(sum2)
+
+
+@kernel
+def student_scores(
+    observed: Array, means: Array, scales: Array, dofs: Array, offsets: Array, out: Array
+) -> None:
+    """``sum_d offset - (dof + 1) / 2 log(1 + z**2 / dof)``, where z is x standardised."""
+    for row in range(len(observed)):
+        for k in range(len(means)):
+            total = splat(0.0)
+            for d in range(means.shape[1]):
+                z = (load(observed, (row, d)) - means[k, d]) * (1 / scales[k, d])
+                tail = log(fma(z * z, 1 / dofs[k, d], 1.0))
+                total += where(z == z, fma(tail, -(dofs[k, d] + 1) / 2, offsets[k, d]), 0.0)
+            store(out, (row, k), total)
+
+
+@kernel
+def add_student_moments(
+    observed: Array,
+    posteriors: Array,
+    means: Array,
+    scales: Array,
+    dofs: Array,
+    offsets: Array,
+    moments: Array,
+) -> None:
+    """Add the weighted 1, u, ``u (x - mean)``, ``u (x - mean)**2`` and gap, u being ``E[u]``."""
+    for k in range(len(means)):
+        for d in range(means.shape[1]):
+            sum0 = sum1 = sum2 = sum3 = sum4 = splat(0.0)
+            for row in range(len(observed)):
+                x = load(observed, (row, d))
+                share = where(x == x, load(posteriors, (row, k)), 0.0)
+                deviation = where(x == x, x - means[k, d], 0.0)
+                z = deviation * (1 / scales[k, d])
+                u = (dofs[k, d] + 1) / fma(z, z, dofs[k, d])
+                sum0 += share
+                sum1 += share * u
+                sum2 += share * u * deviation
+                sum3 += share * u * deviation * deviation
+                sum4 += share * (u - log(u) - 1.0 + offsets[k, d])
+            for i, total in enumerate((sum0, sum1, sum2, sum3, sum4)):
+                moments[k, d, i] += lane_sum(total)

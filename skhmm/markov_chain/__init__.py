@@ -1,0 +1,1 @@
+"""Markov chains of any order, whose states are the symbols themselves."""

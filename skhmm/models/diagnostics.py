@@ -1,0 +1,105 @@
+"""What a user should be told about a fit."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._checks import warn_user
+from ..sequences.batch import Batch
+from ..training.em import Fit
+
+_MOST_LISTED = 5
+_OTHER_NAMES = {"covars_": "covariances_", "lambdas_": "rates_"}  # hmmlearn's
+
+
+class Finding(NamedTuple):
+    kind: str
+    message: str
+
+
+def warn_of(findings: Iterable[Finding]) -> None:
+    """Warn of the first finding of each kind."""
+    first: dict[str, str] = {}
+    for kind, message in findings:
+        first.setdefault(kind, message)
+    for kind, message in first.items():
+        warn_user(message, ConvergenceWarning if kind == "convergence" else UserWarning)
+
+
+def kinds_for_labelled(is_symbolic: bool) -> set[str]:
+    """What matters in a classifier or a tagger.
+
+    There, large tables of symbols are the rule, and a floor under some states only regularises.
+    """
+    return {"convergence", "twins", "floor throughout"} | (set() if is_symbolic else {"size"})
+
+
+def _listed(items: Sequence[str]) -> str:
+    rest = f"; and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else ""
+    return "; ".join(items[:_MOST_LISTED]) + rest
+
+
+def outliers(batch: Batch) -> list[Finding]:
+    places = []
+    for step, channel, value in sorted(batch.outliers):
+        sequence = int(np.searchsorted(batch.offsets, step, side="right")) - 1
+        within = "" if batch.is_series else f" of sequence {batch.number(sequence)}"
+        places.append(f"{value:g} in {channel}, row {step - batch.offsets[sequence]}{within}")
+    message = (
+        f"Training left out lone readings that lie far from all the others: {_listed(places)}. "
+        "Each would take a state of its own. Mark them as missing with NaN or, if they are real, "
+        "set keep_outliers=True on the HMM."
+    )
+    return [Finding("outliers", message)] if places else []
+
+
+def discarded_attributes(names: Iterable[str], is_fitted: bool) -> Finding:
+    names = [_OTHER_NAMES.get(name, name) for name in names]
+    inits = ", ".join(name + "init=" for name in names)
+    fix = "set warm_start=True" if is_fitted else "build the model with from_parameters"
+    return Finding(
+        "discarded",
+        f"fit starts afresh, so it discards the values that were set in {', '.join(names)}. To "
+        f"start from them, pass {inits}, or {fix}.",
+    )
+
+
+def convergence(name: str, fit: Fit, max_iter: int) -> list[Finding]:
+    message = f"{name} did not converge in max_iter={max_iter} passes. Raise max_iter or tol."
+    if fit.is_stuck:
+        message = (
+            f"{name} did not converge: the emission family's update lowers the likelihood, even "
+            "in short steps. Check the family with skhmm.testing.check_emission."
+        )
+    return [] if fit.converged else [Finding("convergence", message)]
+
+
+def too_many_parameters(n_parameters: int, n_values: float) -> list[Finding]:
+    message = (
+        f"The model has {n_parameters:,} free parameters, but X has only {n_values:,.0f} values, "
+        "so the fit says little. Use fewer states, a simpler family or more data."
+    )
+    return [Finding("size", message)] if n_parameters > n_values else []
+
+
+def floored_variances(fit: Fit, columns: Sequence[object]) -> list[Finding]:
+    is_floored = fit.model.emission._on_floor(fit.occupancy)
+    cells = np.argwhere(is_floored).tolist()
+    message = (
+        "Some variances rest on their floor: "
+        f"{_listed([f'state {k} in column {columns[column]!r}' for k, column in cells])}. Such a "
+        "state holds one repeated value, or very few steps, and its likelihood depends on the "
+        "floor. Unless it is truly constant, use fewer states, ZeroInflated or a lower reg_covar."
+    )
+    kind = "floor throughout" if is_floored.all(axis=0).any() else "floor"
+    return [Finding(kind, message)] if cells else []
+
+
+def twin_states(twins: Sequence[int]) -> list[Finding]:
+    message = (
+        f"States {list(twins)} started with equal emissions, and training could not tell them "
+        "apart. Give them different starting values, or leave n_init at 'auto'."
+    )
+    return [Finding("twins", message)] if twins else []

@@ -1,0 +1,256 @@
+"""How an HMM estimator turns its constructor parameters into a fit, and keeps the result."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from .._checks import (
+    ParameterError,
+    check_floats,
+    check_non_negative,
+    check_option,
+    check_probabilities,
+    make_generator,
+)
+from .._typing import Array, Arrays
+from ..emissions.arithmetic import log_of
+from ..emissions.base import Emission, Summary
+from ..sequences.features import check_channel_count
+from ..sequences.numbers import NOTHING_MESSAGE
+from ..sequences.packed import Sequences
+from ..training.corpus import Corpus
+from ..training.em import Fit, Trainer
+from ..training.model import Model
+from ..training.repeats import look_past_repeats
+from ..training.starts import find_twins, given_twins, make_starts
+from ..transitions.matrix import TransitionLearner, Transitions
+from ..transitions.topology import make_topology
+from . import diagnostics
+from .diagnostics import Finding
+from .parts import families_of, make_emission
+
+if TYPE_CHECKING:
+    from .hmm import HMMEstimator
+
+_STEPS_OF_A_GIVEN_STATE = 500.0
+_PARAMETERS = ("startprob_", "transmat_", "emissionprob_", "means_", "covariances_", "covars_")
+_PARAMETERS += ("weights_", "rates_", "lambdas_", "emissions_")  # type: ignore[assignment]
+
+
+class DataSummary(NamedTuple):
+    """What one batch, or one partition of a bag, says of the encoder."""
+
+    emission: Emission
+    summary: Summary
+    n_channels: int
+    names: tuple[str, ...] | None
+    has_steps: bool
+
+
+def summarise(hmm: "HMMEstimator", data: Sequences, weights: Array) -> DataSummary:
+    if not hasattr(hmm, "emissions_") or not hmm.__sklearn_is_fitted__() or hmm._columns():
+        emission = make_emission(hmm.emissions, data if hmm._rows == "steps" else None)
+    else:  # the first batch has settled what each column is
+        if hmm._rows == "steps":
+            check_channel_count(data, hmm.n_features_in_, type(hmm).__name__)
+        is_same = hmm.emissions is None or isinstance(hmm.emissions_, dict)
+        emission = hmm._emission() if is_same else hmm.emissions
+    summary = emission._summarise(data, weights) if len(data.values) else None
+    return DataSummary(emission, summary, data.n_channels, data.channel_names, summary is not None)
+
+
+def fit_encoder(hmm: "HMMEstimator", summaries: list[DataSummary], continuing: bool) -> None:
+    filled, given = [part for part in summaries if part.has_steps], dict(hmm.emissions_init or {})
+    if not filled:
+        if continuing:
+            return
+        raise ValueError(NOTHING_MESSAGE)
+    first, found = filled[0], [part.summary for part in filled]
+    if len(counts := {part.n_channels for part in filled}) > 1:
+        raise ValueError(f"The sequences differ in their number of channels: {sorted(counts)}.")
+    if len({_structure(part.emission) for part in filled}) > 1:
+        raise ValueError("The partitions differ in their columns' types. Name the emissions.")
+    if not continuing:
+        if hmm._rows == "steps" and not hmm._columns():
+            hmm.n_features_in_ = first.n_channels
+            if names := next((part.names for part in filled if part.names), None):
+                hmm.feature_names_in_ = np.array(names, dtype=object)
+        hmm._set_emission(first.emission._fit_encoder(found, None, given))
+        return
+    is_fitted = hmm.__sklearn_is_fitted__()  # a class may have had no data so far
+    old = _with_true_statistics(hmm).emission if is_fitted else hmm._emission()
+    if _structure(old) != _structure(first.emission):
+        raise ValueError(
+            "emissions has changed since the last fit. Call fit with warm_start=False."
+        )
+    new = first.emission._fit_encoder(found, old, given)
+    hmm._set_emission(new)
+    if is_fitted:
+        hmm.statistics_ = hmm.statistics_ | new._restate(hmm.statistics_, old)
+        hmm._checksum_ = Model(hmm._transitions(), new).checksum()
+
+
+def _structure(emission: Emission) -> tuple:
+    return tuple(emission._names()), tuple(map(type, families_of(emission)))
+
+
+def _with_true_statistics(hmm: "HMMEstimator") -> Model:
+    """Return the model. If it was given or edited, replace its statistics by ones that suit it."""
+    model = hmm._model()
+    if not hmm.statistics_ or not np.array_equal(hmm._checksum_, model.checksum()):  # type: ignore[arg-type]
+        n_states, n_seen = (
+            model.transitions.n_states,
+            check_non_negative("n_steps_seen_", hmm.n_steps_seen_),
+        )
+        n_assumed = check_non_negative("_n_assumed_steps_", hmm._n_assumed_steps_)
+        hmm._n_assumed_steps_ = n_assumed if n_seen else _STEPS_OF_A_GIVEN_STATE * n_states
+        hmm.statistics_ = model.own_statistics((n_seen + hmm._n_assumed_steps_) / n_states)
+        hmm._last_state_ = None
+    return model
+
+
+def discarded(hmm: "HMMEstimator") -> list[Finding]:
+    if not (names := [name for name in _PARAMETERS if name in vars(hmm)]):
+        return []
+    if is_fitted := hmm.__sklearn_is_fitted__():
+        try:
+            if hmm._checksum_ == hmm._model().checksum():
+                return []
+        except ValueError:  # the settings have changed, so a new fit is plainly wanted
+            return []
+    return [diagnostics.discarded_attributes(names, is_fitted)]
+
+
+def transition_learner(hmm: "HMMEstimator") -> TransitionLearner:
+    topology = make_topology(hmm.topology, hmm.n_states, hmm.model_end)
+    fixed = frozenset([hmm.fixed] if isinstance(hmm.fixed, str) else hmm.fixed)
+    inits = hmm.startprob_init, hmm.transmat_init
+    return TransitionLearner.of(topology, hmm.transition_prior, *inits, fixed)
+
+
+def _set_up(hmm: "HMMEstimator", continuing: bool) -> tuple[Trainer, Model | Emission]:
+    """Return the trainer, and the model to continue or else the emission to start."""
+    transitions, given = transition_learner(hmm), dict(hmm.emissions_init or {})
+    model = hmm._model() if continuing else None
+    if model is not None:
+        transitions.check_continues(model.transitions)
+    emission = hmm._emission() if model is None else model.emission
+    names = emission._names()
+    for name in given:
+        check_option("Each name in emissions_init", name, names)
+    for name in transitions.fixed:
+        check_option("Each name in fixed", name, ["startprob", "transmat", *names])
+        if name not in given and name not in transitions.given and not hmm._is_warm():
+            init = name + "_init" if hasattr(hmm, name + "_init") else "emissions_init"
+            raise ParameterError(f"fixed holds {name!r}, so {init} must give its value.")
+    emission = emission._for_training(hmm.n_states, given, transitions.fixed.intersection(names))
+    moves = transitions.topology.moves
+    hmm.n_parameters_ = transitions.count_free() + emission._count_free(moves)
+    trainer = Trainer(transitions, hmm.algorithm == "viterbi", hmm.max_iter, hmm.tol)
+    return trainer, emission if model is None else Model(model.transitions, emission)
+
+
+def train(hmm: "HMMEstimator", corpus: Corpus, continuing: bool) -> list[Finding]:
+    trainer, start = _set_up(hmm, continuing)
+    transitions, rng = trainer.transitions, make_generator(hmm.random_state)
+    if not corpus.n_steps:
+        raise ValueError("There is nothing to learn from: every sequence is empty.")
+    twins = np.zeros(hmm.n_states, bool)
+    if isinstance(start, Model):
+        fit = trainer.fit([start], corpus, hmm.n_jobs, hmm.verbose)
+    else:
+        if not any(corpus.collect(lambda batch: batch.count_observed(enough=1))):
+            raise ValueError(NOTHING_MESSAGE)
+        n_starts = None if isinstance(hmm.n_init, str) else hmm.n_init
+        twins = given_twins(start, transitions.topology, corpus)
+
+        def fit_to(data: Corpus) -> Fit:
+            starts = make_starts(transitions, start, twins, data, n_starts, rng)
+            return trainer.fit(starts, data, hmm.n_jobs, hmm.verbose)
+
+        fit, topology = fit_to(corpus), transitions.topology
+        is_free = not (start._given or corpus.is_labelled)
+        if is_free and not any(map(topology.is_ordered, topology.branches())):
+            fit = look_past_repeats(fit, trainer, corpus, fit_to)
+        if is_free and not transitions.given and topology.moves.all():
+            fit.model, fit.statistics = fit.model.in_standard_order(fit.statistics)
+    _keep(hmm, fit, len(fit.history), corpus.n_steps)
+    hmm._n_assumed_steps_, hmm._last_state_ = 0.0, _last_state(transitions, corpus, fit.statistics)
+
+    if twins.any():
+        twins &= find_twins(
+            {n: v.round(8) for n, v in fit.model.emission._values().items()}, len(twins)
+        )
+    n_columns = sum(family.n_columns_ for family in families_of(fit.model.emission))
+    n_values = max(corpus.n_rows, corpus.n_steps) * n_columns
+    return [
+        *diagnostics.convergence(type(hmm).__name__, fit, hmm.max_iter),
+        *diagnostics.twin_states(np.flatnonzero(twins).tolist()),
+        *(
+            diagnostics.too_many_parameters(hmm.n_parameters_, n_values)
+            or diagnostics.floored_variances(
+                fit, hmm._columns() or hmm._names() or range(n_columns)
+            )
+        ),
+    ]
+
+
+def train_one_step(hmm: "HMMEstimator", corpus: Corpus) -> None:
+    """Take a later batch by one pass of stepwise EM."""
+    trainer, model = _set_up(hmm, continuing=True)
+    assert isinstance(model, Model)
+    log_entry = None
+    if hmm._last_state_ is not None and _may_continue(trainer.transitions, corpus):
+        log_entry = log_of(check_probabilities("_last_state_", hmm._last_state_, (hmm.n_states,)))
+    n_seen = check_non_negative("n_steps_seen_", hmm.n_steps_seen_)
+    weight = n_seen + check_non_negative("_n_assumed_steps_", hmm._n_assumed_steps_)
+    fit, batch = trainer.step(Fit(model, hmm.statistics_), weight, corpus, hmm.n_jobs, log_entry)
+    _keep(hmm, fit, hmm.n_iter_ + 1, n_seen + corpus.n_steps)
+    hmm._last_state_ = _last_state(trainer.transitions, corpus, batch)
+
+
+def _may_continue(transitions: TransitionLearner, corpus: Corpus) -> bool:
+    return corpus.batch is not None and corpus.batch.is_series and transitions.topology.is_ergodic()
+
+
+def _last_state(transitions: TransitionLearner, corpus: Corpus, statistics: Arrays) -> Array | None:
+    """The posterior of a series' last state is the expected count of its ends."""
+    ends = statistics["ends"]
+    return ends / ends.sum() if _may_continue(transitions, corpus) else None
+
+
+def _keep(hmm: "HMMEstimator", fit: Fit, n_iter: int, n_steps: float) -> None:
+    transitions, emission = fit.model
+    vars(hmm).update({name + "_": value for name, value in transitions.values().items()})
+    hmm._set_emission(emission._for_training(transitions.n_states, {}, frozenset()))
+    hmm.statistics_, hmm._checksum_ = fit.statistics, fit.model.checksum()
+    hmm.history_, hmm.converged_ = np.array(fit.history), bool(fit.converged)
+    hmm.n_iter_, hmm.n_steps_seen_ = n_iter, n_steps
+
+
+def declare(
+    hmm: "HMMEstimator", params: dict[str, object], known: list[str], transitions: Transitions
+) -> None:
+    """Make a new estimator ready, with these emission parameters as its fit and its start."""
+    hmm._check_params()
+    emission = make_emission(hmm.emissions, None)
+    if set(params) != set(emission._names()):
+        raise ParameterError(
+            f"from_parameters needs the emission parameters {emission._names()}, and takes "
+            f"constructor parameters beside them; got {list(params)}."
+        )
+    values = {name: check_floats(name, value) for name, value in params.items()}
+    if "emissions" not in vars(hmm):  # a preset, whose family's settings are its own
+        vars(hmm).update(emission._implied_settings(values, known))
+        hmm._check_params()
+    emission = make_emission(hmm.emissions, None)._declare(values)
+    model = Model(transitions, emission._checked(transitions.n_states, suffix=""))
+    model.emitter._scorer()  # it checks the emissions against the moves
+    hmm.emissions_init = emission._values()
+    if (columns := hmm._columns()) is None and hmm._rows == "steps":
+        hmm.n_features_in_ = emission.n_columns_
+    elif columns and len(columns) != sum(f.n_columns_ for f in families_of(emission)):
+        raise ParameterError(f"The emission parameters must be for the columns {columns}.")
+    _keep(hmm, Fit(model, converged=True), 0, 0.0)
+    hmm._n_assumed_steps_, hmm._last_state_ = 0.0, None
+    _set_up(hmm, continuing=False)

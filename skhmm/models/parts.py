@@ -1,0 +1,131 @@
+"""Reading the ``emissions`` parameter: which family takes which columns."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from .._checks import ParameterError
+from .._typing import Array
+from ..emissions.base import Emission
+from ..emissions.categorical import Categorical
+from ..emissions.gaussian import Gaussian
+from ..emissions.product import Product, part_name
+from ..sequences.packed import Sequences
+
+
+class Part(NamedTuple):
+    key: Hashable
+    family: Emission
+    columns: tuple[str | int, ...]
+
+
+def read_parts(emissions: object) -> list[Part] | None:
+    """Return the parts of a dict or a list, or None where one family takes every column."""
+    if emissions is None or isinstance(emissions, Emission):
+        return None
+    entries: Any = emissions
+    if isinstance(emissions, Mapping):
+        entries = [(key, family, key) for key, family in emissions.items()]
+    is_list = isinstance(entries, list | tuple) and len(entries) > 0
+    if not is_list or not all(isinstance(e, list | tuple) and len(e) == 3 for e in entries):
+        raise ParameterError(
+            "emissions must be a family such as Gaussian(), a dict such as {'x': Gaussian()}, or a "
+            f"list of (name, family, columns); got {emissions!r:.60}."
+        )
+    parts = [Part(key, family, tuple(np.array(c, object, ndmin=1))) for key, family, c in entries]
+    for key, family, columns in parts:
+        if not isinstance(family, Emission):
+            raise ParameterError(
+                f"emissions must give a family for {key!r}, such as Gamma(), or "
+                f"ScipyFamily(distribution) for one of SciPy's; got {family!r:.60}."
+            )
+        if not columns or not all(isinstance(c, str | Integral) and c is not True for c in columns):
+            raise ParameterError(f"emissions must give columns by name or position; got {columns}.")
+    for names in ([part_name(p.key) for p in parts], [c for p in parts for c in p.columns]):
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise ParameterError(f"emissions names {repeated[0]!r} twice. Its parts must be apart.")
+    return parts
+
+
+def make_emission(emissions: Any, data: Sequences | None) -> Emission:
+    """Return the unfitted emission for some data, which holds the parts' columns alone."""
+    parts = read_parts(emissions)
+    if parts is None:
+        if data is None:
+            return Gaussian() if emissions is None else emissions
+        columns: tuple[str | int, ...] = data.channel_names or (*range(data.n_channels),)
+        families = [emissions] if emissions is not None else _default_families(data)
+        is_split = isinstance(families[0], Categorical) and len(columns) > 1
+        if len(set(map(type, families))) == 1 and not is_split:
+            return families[0]
+        parts = [Part(c, families[i % len(families)], (c,)) for i, c in enumerate(columns)]
+    fitted: dict[Hashable, Emission] = {}
+    for key, family, columns in parts:
+        if isinstance(family, Categorical) and len(columns) > 1:  # each has its own alphabet
+            fitted |= dict.fromkeys(columns, family)
+        else:
+            fitted[key] = family._replace(n_columns_=len(columns))
+    return Product(fitted)
+
+
+def _default_families(data: Sequences) -> list[Emission]:
+    return [Categorical() if kind == "category" else Gaussian() for kind in data.kinds]
+
+
+def families_of(emission: Emission) -> list[Emission]:
+    """The families that take the columns in turn."""
+    return list(emission.parts.values()) if type(emission) is Product else [emission]
+
+
+def named_by(data: Sequences, columns: list | None) -> Sequences:
+    """Let messages call unnamed columns by the positions that the user gave."""
+    return (
+        data if data.channel_names or not columns else replace(data, channel_names=tuple(columns))
+    )
+
+
+def nested_params(emissions: object) -> dict[str, Any]:
+    """The parts and their settings, as ``get_params`` names them."""
+    try:
+        parts = read_parts(emissions) or []
+    except ParameterError:  # scikit-learn leaves all checks to fit
+        return {}
+    params: dict[str, Any] = {}
+    for key, family, _ in parts:
+        prefix = f"emissions__{part_name(key)}"
+        params |= {prefix: family} | {f"{prefix}__{n}": v for n, v in family.get_params().items()}
+    return params
+
+
+def with_nested_params(emissions: Any, params: dict[str, Any]) -> Any:
+    """Return a dict or list of parts with new families or settings, named ``part__setting``."""
+    parts, left = read_parts(emissions) or [], dict(params)
+    for i, (key, family, _) in enumerate(parts):
+        name = part_name(key)
+        family = left.pop(name, family)
+        mine = {n[len(name) + 2 :]: left.pop(n) for n in list(left) if n.startswith(name + "__")}
+        parts[i] = parts[i]._replace(family=clone(family).set_params(**mine) if mine else family)
+    if left:
+        raise ParameterError(
+            f"emissions__{next(iter(left))} can't be set: the parts of emissions are "
+            f"{[part_name(part.key) for part in parts]}. Name the family in emissions= first."
+        )
+    if isinstance(emissions, Mapping):
+        return {part.key: part.family for part in parts}
+    return [
+        (key, part.family, columns)
+        for (key, _, columns), part in zip(emissions, parts, strict=True)
+    ]
+
+
+def stack_columns(arrays: list[Array]) -> Array:
+    """Put the parts' ``(steps, columns)`` draws side by side, as objects if any are not numbers."""
+    is_numeric = all(array.dtype.kind in "iuf" for array in arrays)
+    return (
+        arrays[0] if len(arrays) == 1 else np.hstack(arrays, dtype=None if is_numeric else object)
+    )

@@ -1,0 +1,1 @@
+"""Giving whole sequences a label."""

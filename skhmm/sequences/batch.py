@@ -1,0 +1,145 @@
+"""Encoded sequences, as the engine and training take them."""
+
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .._typing import Array
+from .alphabet import MISSING
+from .mapped import BLOCK_SIZE, Steps
+from .packed import Sequences, offsets_of, spell_out
+
+UNLABELLED = -1
+"""In ``Batch.states``, a step whose state is not known."""
+_MOST_SAMPLED_STEPS, _MOST_SAMPLED_VALUES = 2**15, 2**21
+_STRETCH = 32  # steps taken together from a long sequence
+
+
+class Outlier(NamedTuple):
+    """A reading that encoding has marked as missing."""
+
+    step: int
+    channel: str
+    value: float
+
+
+@dataclass(frozen=True)
+class Subsample:
+    """A bounded, weighted selection of a batch's steps, each with its place in its sequence."""
+
+    values: tuple[Array, ...]
+    weights: Array
+    states: Array
+    sequences: Array
+    positions: Array
+    lengths: Array
+
+    @cached_property
+    def follows(self) -> Array:
+        """Whether each step comes straight after the one before it here."""
+        return (np.diff(self.positions, prepend=0) == 1) & (self.positions > 0)
+
+    @staticmethod
+    def join(parts: "list[Subsample]") -> "Subsample":
+        if len(parts) == 1:
+            return parts[0]
+        values = tuple(map(np.concatenate, zip(*(part.values for part in parts), strict=True)))
+        names = [item.name for item in fields(Subsample)[1:]]
+        joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        source = np.repeat(np.arange(len(parts)), [len(part.weights) for part in parts])
+        return Subsample(
+            values, **joined | {"sequences": joined["sequences"] * len(parts) + source}
+        )
+
+
+@dataclass(eq=False)
+class Batch:
+    """Sequence ``i`` is rows ``offsets[i]`` to ``offsets[i + 1]`` of every per-step field."""
+
+    values: tuple[Steps, ...]
+    """``(steps, width)`` floats or symbol codes: one array for each part of the emission."""
+    offsets: Array
+    given_weights: Array | None = None
+    states: Array | None = None
+    """Each step's known state, or ``UNLABELLED``."""
+    numbers: Array | None = None
+    """Each sequence's position in the user's X, where some were left out."""
+    is_series: bool = False
+    outliers: list[Outlier] = field(default_factory=list)
+    layouts: dict = field(default_factory=dict, init=False, repr=False)
+    """The engine's ways of dealing these sequences into lanes, kept from pass to pass."""
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> Array:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @cached_property
+    def weights(self) -> Array:
+        """How many times each sequence counts; never 0."""
+        return np.ones(len(self)) if self.given_weights is None else self.given_weights
+
+    @cached_property
+    def n_steps(self) -> float:
+        """The weighted number of steps."""
+        return float(self.weights @ self.lengths)
+
+    def number(self, sequence: int) -> int:
+        return sequence if self.numbers is None else int(self.numbers[sequence])
+
+    def sum_by_sequence(self, per_step: Array) -> Array:
+        totals, is_filled = np.zeros(len(self)), self.lengths > 0
+        totals[is_filled] = np.add.reduceat(per_step, self.offsets[:-1][is_filled])
+        return totals
+
+    def count_observed(self, enough: float = np.inf) -> int:
+        """Count the steps that are not wholly missing, but stop once there are ``enough``."""
+        count, n_steps = 0, int(self.offsets[-1])
+        size = max(BLOCK_SIZE // sum(part.shape[1] for part in self.values), 1)
+        for first in range(0, n_steps, size):
+            rows = np.arange(first, min(first + size, n_steps))
+            parts = [part[rows] for part in self.values]
+            seen = [(x == x if x.dtype.kind == "f" else x != MISSING).any(axis=1) for x in parts]
+            if (count := count + int(np.any(seen, axis=0).sum())) >= enough:
+                break
+        return count
+
+    def take(self, chosen: Array) -> "Batch":
+        """Keep the sequences at the given positions."""
+        values = (Sequences(part, self.offsets).take(chosen).values for part in self.values)
+        lengths, states = self.lengths[chosen], self.states
+        if states is not None:
+            states = states[spell_out(self.offsets[chosen], lengths)]
+        numbers = chosen if self.numbers is None else self.numbers[chosen]
+        return Batch(tuple(values), offsets_of(lengths), self.weights[chosen], states, numbers)
+
+    def subsample(self, width: int, share: float = 1.0) -> Subsample:
+        """Take every step, or a fixed random choice if ``width`` values a step are too many."""
+        n_steps, lengths = int(self.offsets[-1]), self.lengths
+        most = max(min(_MOST_SAMPLED_STEPS, _MOST_SAMPLED_VALUES // width), 1024)
+        most = max(int(most * share), 1)
+        if n_steps <= most:
+            chosen = np.arange(n_steps)
+        elif 64 * lengths.max() <= most:  # whole sequences show more of their order
+            rng = np.random.default_rng(0)
+            kept = np.sort(rng.choice(len(self), most * len(self) // n_steps, replace=False))
+            chosen = spell_out(self.offsets[kept], lengths[kept])
+        else:
+            size = min(_STRETCH, most)
+            starts = np.arange(most // size) * n_steps // (most // size)
+            slack = n_steps // len(starts) - size
+            starts += np.random.default_rng(0).integers(slack + 1, size=len(starts))
+            chosen = spell_out(starts, np.full(len(starts), size))
+        owners = np.searchsorted(self.offsets, chosen, side="right") - 1
+        return Subsample(
+            tuple(part[chosen] for part in self.values),
+            self.weights[owners] * (n_steps / max(len(chosen), 1)),
+            np.full(len(chosen), UNLABELLED) if self.states is None else self.states[chosen],
+            owners,
+            chosen - self.offsets[owners],
+            lengths[owners],
+        )

@@ -1,0 +1,1 @@
+"""How the hidden state moves: what is allowed, its probabilities, and learning them."""
