@@ -248,7 +248,7 @@ def _biased_exponent(typing: Any, x: Any, rounder: Any) -> Any:
 
 
 @inlined
-def exp(x: Any) -> Any:
+def exp(x: Vector) -> Vector:
     """``e**x`` for ``x < 700``. It is 0 for NaN and below -700, so it is never denormal."""
     clamped = maximum(x, -700.0)
     rounded = fma(clamped, 1 / math.log(2.0), _ROUNDER)
@@ -258,7 +258,7 @@ def exp(x: Any) -> Any:
 
 
 @inlined
-def log(x: Any) -> Any:
+def log(x: Vector) -> Vector:
     """The natural logarithm for ``0 <= x < 1e290``, denormal numbers included."""
     normal = x * 2.0**54
     power = _biased_exponent(normal * math.sqrt(2.0), _ROUNDER) - (_ROUNDER + 1023.0)

@@ -55,8 +55,8 @@ def assert_exact(model, X):
         ("still", 3, "_bridge"),
         ("periodic", 3, "_bridge"),
         ("left-right", 4, "_bridge"),
-        ("left-right", 33, "_relay"),
-        ("periodic", 33, "_relay"),
+        ("left-right", 33, "_run_in_turn"),
+        ("periodic", 33, "_run_in_turn"),
     ],
 )
 def test_chains_that_forget_quickly_slowly_or_never(chain, n_states, way, monkeypatch):

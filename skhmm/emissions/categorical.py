@@ -11,7 +11,7 @@ from .._jit import kernel
 from .._simd import LANES
 from .._typing import Array, Arrays
 from ..inference.runner import Adder, Scorer
-from ..inference.transpose import RUN, add_to_runs, read_runs
+from ..inference.transpose import SLICE_WIDTH, add_to_slices, read_slices
 from ..sequences.alphabet import FIRST_SYMBOL, MISSING, UNKNOWN, find_places, sorted_symbols
 from ..sequences.batch import Outlier
 from ..sequences.mapped import Steps
@@ -27,11 +27,11 @@ _N_COORDINATES = 16
 @kernel
 def _look_up(table: Array, codes: Array, out: Array) -> None:
     width = table.shape[1]
-    in_runs = width // RUN * RUN
+    in_slices = width // SLICE_WIDTH * SLICE_WIDTH
     for row in range(len(codes)):
-        for k in range(0, in_runs, RUN):
-            read_runs(table, codes, row, width, k, out, row * width + k)
-        for k in range(in_runs, width):
+        for k in range(0, in_slices, SLICE_WIDTH):
+            read_slices(table, codes, row, width, k, out, row * width + k)
+        for k in range(in_slices, width):
             for lane in range(LANES):
                 out[row, np.uint64(k), lane] = table[np.uint32(codes[row, 0, lane]), np.uint64(k)]
 
@@ -39,11 +39,11 @@ def _look_up(table: Array, codes: Array, out: Array) -> None:
 @kernel
 def _add_counts(codes: Array, posteriors: Array, columns: Array, counts: Array) -> None:
     width = len(columns)
-    in_runs = width // RUN * RUN if width == counts.shape[1] else 0
+    in_slices = width // SLICE_WIDTH * SLICE_WIDTH if width == counts.shape[1] else 0
     for row in range(len(codes)):
-        for k in range(0, in_runs, RUN):
-            add_to_runs(counts, codes, row, width, k, posteriors, row * width + k)
-        for k in range(in_runs, width):
+        for k in range(0, in_slices, SLICE_WIDTH):
+            add_to_slices(counts, codes, row, width, k, posteriors, row * width + k)
+        for k in range(in_slices, width):
             column = columns[np.uint64(k)]
             for lane in range(LANES):
                 counts[np.uint32(codes[row, 0, lane]), column] += posteriors[
@@ -242,8 +242,8 @@ class Categorical(Alphabet, Emission):
 
     def _guesses(self) -> Sequence[tuple[Guess, float]]:
         def by_symbol(sample: Sample, n_states: int, rng: np.random.Generator) -> Array:
-            shares = rng.dirichlet(np.ones(n_states), FIRST_SYMBOL + len(self.symbols_))
-            return shares[sample.steps[0][:, 0]]
+            responsibilities = rng.dirichlet(np.ones(n_states), FIRST_SYMBOL + len(self.symbols_))
+            return responsibilities[sample.steps[0][:, 0]]
 
         return [(by_symbol, stickiness) for stickiness in STICKINESS]
 

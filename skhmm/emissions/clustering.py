@@ -34,9 +34,9 @@ def cluster(
         distances = (seeds**2).sum(axis=1) - 2 * points @ seeds.T
         groups = np.eye(n_groups).take(distances.argmin(axis=1), axis=0)
         if moves_left:
-            shares = groups.T * weights
-            totals = shares.sum(axis=1, keepdims=True)
-            np.divide(shares @ points, totals, out=seeds, where=totals > 0)
+            memberships = groups.T * weights
+            totals = memberships.sum(axis=1, keepdims=True)
+            np.divide(memberships @ points, totals, out=seeds, where=totals > 0)
     return groups
 
 
@@ -63,10 +63,12 @@ def tightest_clusters(
     for attempt in range(_STRETCHINGS):
         stretch = np.exp(min(attempt, 1) * rng.normal(size=points.shape[1]))
         groups = cluster(points * stretch, weights, n_groups, rng)
-        shares = groups.T * (weights / weights.sum())
-        shares = shares[shares.any(axis=1)]
-        sizes = shares.sum(axis=1)
-        means, squares = (shares @ values / sizes[:, np.newaxis] for values in (points, points**2))
+        memberships = groups.T * (weights / weights.sum())
+        memberships = memberships[memberships.any(axis=1)]
+        sizes = memberships.sum(axis=1)
+        means, squares = (
+            memberships @ values / sizes[:, np.newaxis] for values in (points, points**2)
+        )
         log_volumes = np.log(np.abs(squares - means**2) + _LEAST_VARIANCE).sum(axis=1) / 2
         cost = sizes @ (log_volumes - np.log(sizes))
         if cost < lowest - 1e-6:

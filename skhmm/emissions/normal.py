@@ -136,12 +136,14 @@ class FullNormals:
             self._fill_in(observed) if any_partial else ()
         ):
             cells = (absent[:, :, np.newaxis] * n_channels + absent[:, np.newaxis]).ravel()
-            for k, shares in enumerate(posteriors[rows, :, lanes].T):
-                cell_covariances = (shares[:, np.newaxis, np.newaxis] * conditional[k]).ravel()
+            for k, responsibilities in enumerate(posteriors[rows, :, lanes].T):
+                cell_covariances = (
+                    responsibilities[:, np.newaxis, np.newaxis] * conditional[k]
+                ).ravel()
                 second = np.bincount(cells, cell_covariances, n_channels**2).reshape(n_channels, -1)
-                second += (filled[k].T * shares) @ filled[k]
-                sums["weight"][k] += shares.sum()
-                sums["first"][k] += shares @ filled[k] * self.spreads[k]
+                second += (filled[k].T * responsibilities) @ filled[k]
+                sums["weight"][k] += responsibilities.sum()
+                sums["first"][k] += responsibilities @ filled[k] * self.spreads[k]
                 sums["second"][k] += (second + second.T) / 2 * np.outer(*[self.spreads[k]] * 2)
 
     def _fill_in(self, observed: Array) -> Iterator[tuple[Array, Array, Array, Array, Array]]:

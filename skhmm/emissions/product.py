@@ -102,8 +102,8 @@ class Product(Emission):
         parts = []
         checked: Arrays = {}
         for prefix, part, _ in self._each():
-            held = frozenset(_within(prefix, dict.fromkeys(fixed)))
-            parts.append(part._for_training(n_states, _within(prefix, given), held))
+            fixed_here = frozenset(_within(prefix, dict.fromkeys(fixed)))
+            parts.append(part._for_training(n_states, _within(prefix, given), fixed_here))
             checked |= _prefixed(prefix, dict(parts[-1]._given))
         return self._with_parts(parts)._replace(n_states_=n_states, _given=checked, _fixed=fixed)
 
@@ -157,8 +157,8 @@ class Product(Emission):
         return [part._scorer() for part in self._parts().values()]
 
     def _scorer(self) -> Scorer:
-        shares = [arrays for _, _, arrays in self._each()]
-        (first, mine), *others = zip(self._scorers(), shares, strict=True)
+        arrays_by_part = [arrays for _, _, arrays in self._each()]
+        (first, mine), *others = zip(self._scorers(), arrays_by_part, strict=True)
 
         def log_likelihood(observed: Sequence[Array], out: Array) -> None:
             first.log_likelihood(observed[mine], out)

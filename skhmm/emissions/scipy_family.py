@@ -26,13 +26,13 @@ class ScipyFamily(NewtonFamily):
     distribution : scipy.stats.rv_continuous or scipy.stats.rv_discrete
         Such as ``scipy.stats.weibull_min``, not frozen.
     fixed : dict, default=None
-        Parameters that are held, such as ``{"loc": 0}``. A discrete distribution's ``loc`` is
-        always held, by default at 0.
+        Parameters that are fixed, such as ``{"loc": 0}``. A discrete distribution's ``loc`` is
+        always fixed, by default at 0.
 
     Attributes
     ----------
     loc_, scale_, and the shape parameters : ndarray of shape (n_states, n_columns)
-        Those that are not held, under SciPy's names.
+        Those that are not fixed, under SciPy's names.
     """
 
     def __init__(self, distribution: Any, fixed: Mapping[str, float] | None = None) -> None:
@@ -104,8 +104,8 @@ class ScipyFamily(NewtonFamily):
     def _rough_fits(self, values: Array) -> list[Arrays]:
         if self._is_discrete:
             return list(map(self._sized, (1.0, values.mean() + 0.5, 2 * values.max() + 1)))
-        held = {"f" + name: value for name, value in (self.fixed or {}).items()}
-        return [dict(zip(self._domains(), self.distribution.fit(values, **held), strict=True))]
+        fixed = {"f" + name: value for name, value in (self.fixed or {}).items()}
+        return [dict(zip(self._domains(), self.distribution.fit(values, **fixed), strict=True))]
 
     def sample(self, states: Array, rng: np.random.Generator) -> Array:
         values = {name: value[states] for name, value in self._values().items()}

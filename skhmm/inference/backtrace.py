@@ -1,11 +1,9 @@
 """Reading best paths off Viterbi's table, for one group of lanes."""
 
-from typing import Any
-
 import numpy as np
 
 from .._jit import subroutine
-from .._simd import LANES, load, store, where
+from .._simd import LANES, Vector, load, store, where
 from .._typing import Array
 from .chain import Chain
 from .lanes import ROWS
@@ -33,7 +31,7 @@ def count_paths(
     top: int,
     groups: Array,
     group: int,
-    weights: Any,
+    weights: Vector,
     lane_weights: Array,
     paths: Array,
     posteriors: Array,

@@ -18,8 +18,8 @@ from .._simd import LANES
 from .._typing import Array
 from ..sequences.alphabet import MISSING
 from ..sequences.mapped import MappedSteps, Steps
-from ..sequences.packed import offsets_of, spell_out
-from .transpose import RUN, read_runs, write_runs
+from ..sequences.packed import concatenated_ranges, offsets_of
+from .transpose import SLICE_WIDTH, read_slices, write_slices
 
 # The fields of a lane. FIRST is the step of row 0; BEFORE and AFTER number its piece's seams.
 FIRST, LEAD, ROWS, PIECE, BEFORE, AFTER = range(6)
@@ -87,7 +87,7 @@ def gather(values: Steps, groups: Array, out: Array) -> Array:
     if isinstance(values, MappedSteps):
         lead = groups[:, LEAD].ravel()
         lengths = groups[:, ROWS].ravel() - lead
-        values = values[spell_out(groups[:, FIRST].ravel() + lead, lengths)]
+        values = values[concatenated_ranges(groups[:, FIRST].ravel() + lead, lengths)]
         groups = groups.copy()
         groups[:, FIRST] = (offsets_of(lengths)[:-1] - lead).reshape(-1, LANES)
     _gather(read_only(values), groups, values.dtype.type(missing_value(values)), out)
@@ -95,13 +95,13 @@ def gather(values: Steps, groups: Array, out: Array) -> Array:
 
 
 @subroutine
-def _whole_runs(groups: Array, group: int, width: int) -> tuple[int, int]:
+def _whole_slices(groups: Array, group: int, width: int) -> tuple[int, int]:
     """The range of a group's values, counted along a lane, that all lanes can move in runs."""
     low = 0
     for lane in range(LANES):
         low = max(low, groups[group, LEAD, lane] * width)
     n_shared = max(groups[group, ROWS, LANES - 1] * width - low, 0)
-    return low, low + n_shared // RUN * RUN
+    return low, low + n_shared // SLICE_WIDTH * SLICE_WIDTH
 
 
 @kernel
@@ -111,9 +111,9 @@ def _gather(values: Array, groups: Array, missing: float, out: Array) -> None:
     top = 0
     for group in range(len(groups)):
         n_values = groups[group, ROWS, 0] * width
-        low, high = _whole_runs(groups, group, width)
-        for i in range(low, high, RUN):
-            read_runs(flat, groups, group * N_FIELDS + FIRST, width, i, lanes, top + i)
+        low, high = _whole_slices(groups, group, width)
+        for i in range(low, high, SLICE_WIDTH):
+            read_slices(flat, groups, group * N_FIELDS + FIRST, width, i, lanes, top + i)
         for start, stop in ((0, low), (high, n_values)):
             for i in range(start, stop):
                 for lane in range(LANES):
@@ -134,9 +134,9 @@ def scatter(in_lanes: Array, groups: Array, out: Array) -> None:
     top = 0
     for group in range(len(groups)):
         n_values = groups[group, ROWS, 0] * width
-        low, high = _whole_runs(groups, group, width)
-        for i in range(low, high, RUN):
-            write_runs(flat, groups, group * N_FIELDS + FIRST, width, i, lanes, top + i)
+        low, high = _whole_slices(groups, group, width)
+        for i in range(low, high, SLICE_WIDTH):
+            write_slices(flat, groups, group * N_FIELDS + FIRST, width, i, lanes, top + i)
         for start, stop in ((0, low), (high, n_values)):
             for lane in range(LANES if start < stop else 0):
                 first = groups[group, FIRST, lane] * width

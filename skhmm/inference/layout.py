@@ -6,7 +6,7 @@ import numpy as np
 
 from .._simd import LANES
 from .._typing import Array
-from ..sequences.packed import spell_out
+from ..sequences.packed import concatenated_ranges
 from .chain import Chain
 from .lanes import NO_SEAM, Pieces, Tiles, make_tiles
 
@@ -74,7 +74,7 @@ class Layout:
         size = min(max(to_fill_lanes, _SHORTEST_PIECE), _LONGEST_PIECE, longest_whole)
         n_pieces = np.where(is_long, -(-whole.lengths // size), 1)
         self.owners = owners = np.repeat(np.arange(self.n_sequences), n_pieces)
-        self.ranks = ranks = spell_out(np.zeros_like(n_pieces), n_pieces)
+        self.ranks = ranks = concatenated_ranges(np.zeros_like(n_pieces), n_pieces)
         """How many pieces of its sequence come before each piece."""
         lengths, n_pieces = whole.lengths[owners], n_pieces[owners]
         low, high = lengths * ranks // n_pieces, lengths * (ranks + 1) // n_pieces
@@ -116,19 +116,19 @@ class Layout:
         return self._run_ins(is_ending=False)
 
     @cached_property
-    def legs(self) -> list[Array]:
+    def pieces_by_rank(self) -> list[Array]:
         """The first piece of every sequence that has steps, then every second piece, and so on."""
         filled = self.pieces.lengths.nonzero()[0]
         order = filled[np.argsort(self.ranks[filled], kind="stable")]
         return np.split(order, np.cumsum(np.bincount(self.ranks[filled]))[:-1])
 
     @cached_property
-    def relay(self) -> list[Tiles]:
-        return [self.tile(self.pieces, leg) for leg in self.legs]
+    def sequential_tiles(self) -> list[Tiles]:
+        return [self.tile(self.pieces, chosen) for chosen in self.pieces_by_rank]
 
     @cached_property
-    def relay_slowdown(self) -> float:
-        """About how many times longer the relay takes than all the pieces side by side."""
+    def sequential_slowdown(self) -> float:
+        """About how many times longer the pieces take in turn than side by side."""
         rows = sum(n_rows for _, n_rows in self.tiles)
         return max((int(self.ranks.max()) + 1) * int(self.pieces.lengths.max()) / rows, 1.0)
 

@@ -3,24 +3,34 @@
 The arrays are as in ``scaled.py``, but ``scores``, ``predicted`` and ``filtered`` hold logs.
 """
 
-from typing import Any
-
 import numpy as np
 
 from .._jit import inlined, subroutine
-from .._simd import any_lane, exp, lane_sum, load, log, maximum, minimum, splat, store, where
+from .._simd import (
+    Vector,
+    any_lane,
+    exp,
+    lane_sum,
+    load,
+    log,
+    maximum,
+    minimum,
+    splat,
+    store,
+    where,
+)
 from .._typing import Array
 from .chain import Chain
 
 
 @inlined
-def or_zero(log_value: Any) -> Any:
+def or_zero(log_value: Vector) -> Vector:
     """Replace -inf by 0, so that subtracting the result never gives NaN."""
     return where(log_value > -np.inf, log_value, 0.0)
 
 
 @inlined
-def _along(chain: Chain, arc: int, filtered: Array, before: int, scores: Array, row: int) -> Any:
+def _along(chain: Chain, arc: int, filtered: Array, before: int, scores: Array, row: int) -> Vector:
     """The log probability of being at an arc's source and then taking it."""
     value = load(filtered, (before, chain.arc_source[arc])) + chain.arc_log_weight[arc]
     if chain.emits_on_arcs:
@@ -29,7 +39,7 @@ def _along(chain: Chain, arc: int, filtered: Array, before: int, scores: Array, 
 
 
 @subroutine
-def normalise(table: Array, row: int, n_states: int, by_maximum: bool) -> Any:
+def normalise(table: Array, row: int, n_states: int, by_maximum: bool) -> Vector:
     """Subtract its log-sum-exp, or its maximum, from ``table[row]``, and return that."""
     peak = splat(-np.inf)
     for k in range(n_states):
@@ -50,7 +60,7 @@ def log_forward(
     scores: Array,
     top: int,
     n_rows: int,
-    lengths: Any,
+    lengths: Vector,
     entry: Array,
     predicted: Array,
     filtered: Array,
@@ -60,8 +70,8 @@ def log_forward(
     best_arcs: Array,
     best_only: bool,
     stepwise: bool,
-    is_start: Any,
-) -> Any:
+    is_start: Vector,
+) -> Vector:
     """``filtered[t, j] = scores[t, j] + logsumexp_i(filtered[t - 1, i] + log A[i, j]) - gains[t]``.
 
     With ``best_only`` the maximum replaces the sum, which is Viterbi's recursion, and
@@ -123,8 +133,8 @@ def log_backward(
     scores: Array,
     top: int,
     n_rows: int,
-    lengths: Any,
-    weights: Any,
+    lengths: Vector,
+    weights: Vector,
     final: Array,
     predicted: Array,
     filtered: Array,

@@ -5,12 +5,23 @@ group starts at their row ``top``. ``predicted`` and ``filtered`` are ``(rows, K
 padded to whole blocks; ``t & keep`` picks their row, so ``keep = 1`` makes do with two rows.
 """
 
-from typing import Any
-
 import numpy as np
 
 from .._jit import inlined, subroutine
-from .._simd import any_lane, exp, fma, lane_sum, load, log, maximum, minimum, splat, store, where
+from .._simd import (
+    Vector,
+    any_lane,
+    exp,
+    fma,
+    lane_sum,
+    load,
+    log,
+    maximum,
+    minimum,
+    splat,
+    store,
+    where,
+)
 from .._typing import Array
 from .chain import BLOCK, FLOOR, Chain
 
@@ -48,7 +59,7 @@ def scaled_forward(
     scores_are_logs: bool,
     top: int,
     n_rows: int,
-    lengths: Any,
+    lengths: Vector,
     entry: Array,
     predicted: Array,
     filtered: Array,
@@ -56,7 +67,7 @@ def scaled_forward(
     gains: Array,
     last: Array,
     stepwise: bool,
-) -> tuple[bool, Any]:
+) -> tuple[bool, Vector]:
     """Filter from the log distribution ``entry``; return whether that was exact, and log p(x).
 
     ``predicted[t] = filtered[t - 1] @ A`` and ``filtered[t] = predicted[t] * b[t] / c[t - 1]``,
@@ -131,7 +142,7 @@ def scaled_backward(
     chain: Chain,
     top: int,
     n_rows: int,
-    lengths: Any,
+    lengths: Vector,
     final: Array,
     predicted: Array,
     filtered: Array,

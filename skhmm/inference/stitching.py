@@ -2,7 +2,7 @@
 
 *Guessing* runs all pieces side by side from guesses at their seams, and checks the guesses.
 *Bridging* runs each piece from every state, which gives the seams of a chain that never
-forgets, at K times the work. The *relay* runs the pieces in turn, with most lanes idle.
+forgets, at K times the work. Running the pieces *in turn* leaves most lanes idle.
 """
 
 from typing import TYPE_CHECKING
@@ -30,13 +30,13 @@ def stitch(
     chain, layout = runner.chain, runner.layout
     bridging = 1 + chain.n_states * (0.5 if task.backward else 1.0)
     if not chain.never_forgets:
-        n_attempts = int(np.clip(min(bridging, layout.relay_slowdown) // 2, 1, _MOST_ATTEMPTS))
+        n_attempts = int(np.clip(min(bridging, layout.sequential_slowdown) // 2, 1, _MOST_ATTEMPTS))
         if _guess(runner, task, seams, collector, totals, n_attempts):
             return
-    if bridging < layout.relay_slowdown and _bridge(runner, task, seams):
+    if bridging < layout.sequential_slowdown and _bridge(runner, task, seams):
         _run_bridged(runner, task, seams, collector, totals)
     else:
-        _relay(runner, task, seams, collector, totals)
+        _run_in_turn(runner, task, seams, collector, totals)
 
 
 def _linked(seams: Seams) -> Seams:
@@ -75,14 +75,14 @@ def _guess(
     return False
 
 
-def _relay(
+def _run_in_turn(
     runner: "Runner", task: Task, seams: Seams, collector: "Collector", totals: Array
 ) -> None:
-    legs = runner.layout.relay
+    stages = runner.layout.sequential_tiles
     if task.backward:
-        for tiles in legs[:-1]:
+        for tiles in stages[:-1]:
             runner.sweep(Task(best_only=task.best_only), tiles, _linked(seams), totals)
-    for tiles in legs[::-1] if task.backward else legs:
+    for tiles in stages[::-1] if task.backward else stages:
         runner.sweep(task, tiles, _linked(seams), totals, collector)
     seams.reached[:] = seams.entry
 
@@ -163,7 +163,7 @@ def _cross(
 
 @subroutine
 def _normalise(values: Array, best_only: bool) -> float:
-    """Turn logs into shares, or into a mark on the first best; return their log total or best."""
+    """Turn logs into probabilities, or mark the first best; return their log total or best."""
     best = 0
     for i in range(len(values)):
         best = i if values[i] > values[best] else best

@@ -1,11 +1,11 @@
 """The kernel that takes one tile through the recursions that a task needs."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._jit import kernel, subroutine
-from .._simd import LANES, any_lane, exp, lane_sum, load, log, splat, store, where
+from .._simd import LANES, Vector, any_lane, exp, lane_sum, load, log, splat, store, where
 from .._typing import Array
 from .backtrace import count_paths, trace_back
 from .chain import Chain
@@ -87,7 +87,7 @@ def _write_seams(values: Array, groups: Array, group: int, side: int, table: Arr
 
 
 @subroutine
-def _best_state(table: Array, n_states: int) -> Any:
+def _best_state(table: Array, n_states: int) -> Vector:
     best, state = splat(-np.inf), splat(0.0)
     for k in range(n_states):
         is_better = load(table, k) > best

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 
 from .._base import saveable
 from .._checks import ParameterError, check_integer, check_non_negative, check_size, make_generator
@@ -136,7 +137,7 @@ class MarkovChain(Alphabet, SequenceModel):
         if self.random_state is not None:
             make_generator(self.random_state)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.categorical = True
         return tags

@@ -3,9 +3,10 @@
 import copy
 from abc import ABC, abstractmethod
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Estimator, all_or_nothing, forget_fit
@@ -115,7 +116,7 @@ class SequenceModel(Estimator, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_steps_seen_")
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.estimator_type = "density_estimator"
         tags.input_tags.allow_nan = True

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 
 from .._base import all_or_nothing, saveable
 from .._checks import (
@@ -263,7 +264,7 @@ class HMMEstimator(SequenceModel):
             params["emissions"] = parts.with_nested_params(emissions, changes)
         return super().set_params(**params)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags, emissions = super().__sklearn_tags__(), self.emissions
         if isinstance(emissions, Emission):
             tags.input_tags.categorical = emissions._is_discrete

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from .._typing import Data
 from ..selection.profiles import profile_feature
 from .drawing import (
     COLOURS,
@@ -21,7 +22,7 @@ from .models import likeliest_columns
 
 
 def plot_feature_densities(
-    column: Any, y: Any, *, discrete: bool | str = "auto", ax: Axes | None = None
+    column: Data, y: Data, *, discrete: bool | str = "auto", ax: Axes | None = None
 ) -> Axes:
     """Draw one feature's density in each class, or its frequencies if it is discrete.
 
@@ -73,7 +74,7 @@ def plot_feature_densities(
     return ax
 
 
-def plot_permutation_null(column: Any, y: Any, *, ax: Axes | None = None, **options: Any) -> Axes:
+def plot_permutation_null(column: Data, y: Data, *, ax: Axes | None = None, **options: Any) -> Axes:
     """Draw one feature's divergence against those that shuffled labels give.
 
     Parameters

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array
+from .._typing import Array, Data
 from ..sequences import frames
 from ..sequences.alphabet import find_places, find_symbols, sorted_symbols
 from ..sequences.numbers import to_numbers
@@ -14,7 +14,7 @@ from ..sequences.reading import as_array, as_text, is_sequence, read_sequences
 from .drawing import as_label
 
 
-def _read_one(name: str, sequence: Any) -> Sequences:
+def _read_one(name: str, sequence: Data) -> Sequences:
     sequence = as_array(sequence) if frames.is_series(sequence) else as_text(sequence)
     if not (isinstance(sequence, str) or is_sequence(sequence)):
         raise TypeError(f"{name} must be a list or an array; got {type(sequence).__name__}.")
@@ -30,7 +30,7 @@ def _read_one(name: str, sequence: Any) -> Sequences:
         raise ValueError(f"{name} must be one sequence, (steps,) or (steps, channels).") from error
 
 
-def read_numbers(name: str, sequence: Any) -> Array:
+def read_numbers(name: str, sequence: Data) -> Array:
     data = _read_one(name, sequence)
     try:
         return np.asarray(to_numbers(data).values)
@@ -38,7 +38,7 @@ def read_numbers(name: str, sequence: Any) -> Array:
         raise ValueError(f"{name} must hold only finite numbers or NaN.") from error
 
 
-def read_path(states: Any, n_steps: int) -> tuple[list, Array]:
+def read_path(states: Data, n_steps: int) -> tuple[list, Array]:
     """Return the distinct states, and each step's place among them."""
     path = _read_one("states", states)
     if path.values.shape != (n_steps, 1):

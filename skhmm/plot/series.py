@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
+from .._typing import Data
 from .drawing import COLOURS, LITERAL, add_legend, axes_or_new, lump_rare, marker_for
 from .inputs import column_names, read_numbers, read_path, state_names
 from .timeline import Timeline
@@ -14,7 +15,7 @@ _MOST_CHANNELS = 8
 
 
 def plot_states(
-    series: Any, states: Any, *, times: Any = None, labels: Any = None, ax: Axes | None = None
+    series: Data, states: Data, *, times: Data = None, labels: Any = None, ax: Axes | None = None
 ) -> Axes:
     """Draw a series over a background that is shaded by state.
 
@@ -75,7 +76,7 @@ def plot_states(
 
 
 def plot_posteriors(
-    proba: Any, *, times: Any = None, labels: Any = None, ax: Axes | None = None
+    proba: Data, *, times: Data = None, labels: Any = None, ax: Axes | None = None
 ) -> Axes:
     """Draw the probability of each state over time, as stacked bands.
 

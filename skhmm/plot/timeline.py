@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 
-from .._typing import Array
+from .._typing import Array, Data
 from ..sequences.frames import index_of, read_times, series_name
 from .drawing import COLOURS, LITERAL, as_label
 
@@ -17,7 +17,7 @@ _MOST_WINDOWS = 1000  # about one a pixel
 class Timeline:
     """The steps' places on the x axis, in windows that are single steps for a short series."""
 
-    def __init__(self, times: Any, data: Any, n_steps: int) -> None:
+    def __init__(self, times: Data, data: Any, n_steps: int) -> None:
         if times is None:
             index = index_of(data)
             kind = getattr(index, "inferred_type", "")

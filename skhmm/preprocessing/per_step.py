@@ -3,17 +3,18 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import all_or_nothing, forget_fit, saveable
 from .._checks import ParameterError, check_weights
-from .._typing import Array
+from .._typing import Array, Data
 from ..sequences.features import read_input
 from ..sequences.packed import Sequences
 from ..sequences.reading import is_sequence, read_sequences
@@ -50,7 +51,7 @@ class PerStep(BatchOutputMixin, BaseEstimator):
     def __init__(self, transformer: Any) -> None:
         self.transformer = transformer
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if hasattr(self.transformer, "__sklearn_tags__"):
             inner = get_tags(self.transformer)
@@ -62,7 +63,7 @@ class PerStep(BatchOutputMixin, BaseEstimator):
         return tags
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None, **fit_params: Any) -> Self:
+    def fit(self, X: Data, y: Data = None, **fit_params: Any) -> Self:
         """Fit the transformer on the pooled steps.
 
         Parameters
@@ -86,7 +87,7 @@ class PerStep(BatchOutputMixin, BaseEstimator):
         return self
 
     @all_or_nothing
-    def _fit_transform(self, X: Any, y: Any, **fit_params: Any) -> Any:
+    def _fit_transform(self, X: Data, y: Data, **fit_params: Any) -> Any:
         # A transformer's own fit_transform may differ: TargetEncoder's hides each row's label.
         if not hasattr(self.transformer, "fit_transform"):
             return super()._fit_transform(X, y, **fit_params)
@@ -95,7 +96,7 @@ class PerStep(BatchOutputMixin, BaseEstimator):
         return self._arrange(X, data, steps if data.form == "series" else _dense(steps))
 
     def _start_fit(
-        self, method: str, X: Any, y: Any, params: dict[str, Any]
+        self, method: str, X: Data, y: Data, params: dict[str, Any]
     ) -> tuple[Sequences, Any, dict[str, Any]]:
         """Clone the transformer, and return X as read, with the labels and parameters for it."""
         if isinstance(self.transformer, type) or not hasattr(self.transformer, "transform"):
@@ -132,11 +133,11 @@ class PerStep(BatchOutputMixin, BaseEstimator):
         router = MetadataRouter(owner=type(self).__name__)
         return router.add(transformer=self.transformer, method_mapping=mapping)
 
-    def _transform_steps(self, X: Any, data: Sequences) -> Any:
+    def _transform_steps(self, X: Data, data: Sequences) -> Any:
         return _apply(self.transformer_.transform, X, data)
 
     @available_if(lambda self: hasattr(self.transformer, "inverse_transform"))
-    def inverse_transform(self, X: Any) -> Any:
+    def inverse_transform(self, X: Data) -> Any:
         """Undo ``transform``.
 
         Parameters
@@ -153,7 +154,7 @@ class PerStep(BatchOutputMixin, BaseEstimator):
         data = read_sequences(X, "steps")
         return data.shape_like_input(_apply(self.transformer_.inverse_transform, X, data))
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
         """Name the output channels, as the transformer does.
 
         Parameters
@@ -170,7 +171,7 @@ class PerStep(BatchOutputMixin, BaseEstimator):
         return self.transformer_.get_feature_names_out(input_features)
 
 
-def _apply(method: Any, X: Any, data: Sequences) -> Any:
+def _apply(method: Any, X: Data, data: Sequences) -> Any:
     if data.form == "series":
         return method(step_table(X, data))
     if not len(data.values):
@@ -182,7 +183,7 @@ def _dense(steps: Any) -> Array:
     return steps.toarray() if issparse(steps) else np.asarray(steps)
 
 
-def _step_labels(y: Any, data: Sequences) -> Any:
+def _step_labels(y: Data, data: Sequences) -> Any:
     if y is None or data.form == "series":
         return y
     is_column = getattr(y, "shape", None) == (len(data), 1)

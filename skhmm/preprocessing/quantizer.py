@@ -1,13 +1,15 @@
 """Turning numeric steps into symbols."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
+from sklearn.utils import Tags
 
 from .._base import all_or_nothing, forget_fit, saveable
 from .._checks import check_floats, check_integer, make_generator
-from .._typing import Array, Seed
+from .._typing import Array, Data, Seed
 from ..sequences.features import read_input
 from ..sequences.numbers import NOTHING_MESSAGE, to_numbers
 from ..sequences.packed import Sequences
@@ -52,7 +54,7 @@ class VectorQuantizer(BatchOutputMixin, BaseEstimator):
         self.n_symbols = n_symbols
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         tags.input_tags.three_d_array = True
@@ -60,7 +62,7 @@ class VectorQuantizer(BatchOutputMixin, BaseEstimator):
         return tags
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Data, y: Data = None) -> Self:
         """Find the centres.
 
         Parameters
@@ -94,7 +96,7 @@ class VectorQuantizer(BatchOutputMixin, BaseEstimator):
         self.cluster_centers_ = centres
         return self
 
-    def _transform_steps(self, X: Any, data: Sequences) -> Array:
+    def _transform_steps(self, X: Data, data: Sequences) -> Array:
         centres = check_floats("cluster_centers_", self.cluster_centers_)
         if centres.shape[1:] != (self.n_features_in_,) or not len(centres):
             raise ValueError("cluster_centers_ must have shape (n_symbols, n_features_in_).")
@@ -113,7 +115,7 @@ class VectorQuantizer(BatchOutputMixin, BaseEstimator):
         symbols = symbols if np.isnan(symbols).any() else symbols.astype(np.int64)
         return symbols if data.form == "list" else symbols[:, np.newaxis]
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
         """Name the one output column.
 
         Parameters

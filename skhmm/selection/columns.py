@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import ParameterError
-from .._typing import Array
+from .._typing import Array, Data
 from ..sequences.classes import read_class_labels
 from ..sequences.numbers import INFINITY_MESSAGE, as_floats, find_missing
 from ..sequences.packed import Sequences
@@ -28,7 +28,7 @@ def read_samples(**samples: Any) -> Sequences:
     return read_sequences(list(samples.values()), "sequences")
 
 
-def encode_labels(y: Any, n_samples: int) -> tuple[Array, Array]:
+def encode_labels(y: Data, n_samples: int) -> tuple[Array, Array]:
     """Return the sorted classes, and each sample's position among them."""
     classes, codes = read_class_labels(y, n_samples)
     if not 2 <= len(classes) <= MAX_CLASSES:

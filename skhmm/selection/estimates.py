@@ -1,12 +1,11 @@
 """Divergence and entropy of plain samples, by kernel density."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from .._typing import Array
+from .._typing import Array, Data
 from .columns import encode_columns, read_samples
 from .histograms import build_histograms, silverman_bandwidth
 from .permutations import PermutationTest
@@ -16,7 +15,7 @@ _MAX_HALVINGS = 6
 _HEADROOM = 8  # divided by this, even the largest floats have finite differences
 
 
-def kl_divergence(sample_a: Any, sample_b: Any) -> float:
+def kl_divergence(sample_a: Data, sample_b: Data) -> float:
     """Estimate the Kullback-Leibler divergence KL(a || b) from a sample of each distribution.
 
     This is the score of :class:`KLPermutationSelector` with ``divergence="forward"``. It is
@@ -54,12 +53,12 @@ def kl_divergence(sample_a: Any, sample_b: Any) -> float:
     return float(PermutationTest(histograms, np.arange(2, dtype=np.int16), "forward").scores[0])
 
 
-def _is_distribution(sample: Any) -> bool:
+def _is_distribution(sample: Data) -> bool:
     values = np.asarray(sample)
     return values.dtype.kind == "f" and values.min() >= 0 and abs(values.sum() - 1) < 1e-6
 
 
-def differential_entropy(sample: Any) -> float:
+def differential_entropy(sample: Data) -> float:
     """Estimate the differential entropy of a continuous distribution from a sample of it.
 
     The estimate is the mean of ``-log f(x)`` over the sample, where ``f`` is the kernel density

@@ -1,11 +1,9 @@
 """Shuffled labels and the divergences under them, one shuffle in each vector lane."""
 
-from typing import Any
-
 import numpy as np
 
 from .._jit import inlined, kernel
-from .._simd import LANES, fma, load, log, maximum, splat, store, where
+from .._simd import LANES, Vector, fma, load, log, maximum, splat, store, where
 from .._typing import Array
 
 BINS_PER_BANDWIDTH = 2
@@ -29,7 +27,7 @@ _GOLDEN_GAP = np.uint64(0x9E3779B97F4A7C15)
 
 
 @inlined
-def _random_bits(seed: Any, position: Any) -> Any:
+def _random_bits(seed: np.uint64, position: int) -> np.uint64:
     """Return the SplitMix64 stream of ``seed`` at any position, without visiting the others."""
     bits = seed + np.uint64(position + 1) * _GOLDEN_GAP
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -38,7 +36,7 @@ def _random_bits(seed: Any, position: Any) -> Any:
 
 
 @inlined
-def _uniform(seed: Any, position: int) -> Any:
+def _uniform(seed: np.uint64, position: int) -> float:
     return np.int64(_random_bits(seed, position) >> np.uint64(11)) * 2.0**-53
 
 
@@ -108,7 +106,7 @@ def _count(first_entry: Array, samples: Array, counts: Array, labels: Array, bin
 
 
 @inlined
-def _add(binned: Array, index: Any, count: Any) -> None:
+def _add(binned: Array, index: tuple[int, ...], count: Vector) -> None:
     store(binned, index, load(binned, index) + count)
 
 
@@ -142,7 +140,7 @@ def _count_matched(
 
 
 @inlined
-def _smooth(binned: Array, row: int, n_bins: int, point: int, is_discrete: bool) -> Any:
+def _smooth(binned: Array, row: int, n_bins: int, point: int, is_discrete: bool) -> Vector:
     """Return the count that one row of ``binned`` gives a grid point."""
     if is_discrete:
         return load(binned, (row, point))
@@ -156,7 +154,7 @@ def _smooth(binned: Array, row: int, n_bins: int, point: int, is_discrete: bool)
 @inlined
 def _divergence(
     binned: Array, n_bins: int, is_discrete: bool, shares: Array, forward: float, scales: Array
-) -> Any:
+) -> Vector:
     """Return the sum over the classes ``a < b`` of::
 
         shares[a] * shares[b] * (forward * KL(a || b) + (1 - forward) * KL(b || a))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._typing import Array
+from .._typing import Array, Data
 from ..sequences.frames import read_frame
 from .columns import encode_columns, encode_labels, number_levels, read_samples
 from .estimates import robust_spread
@@ -30,7 +30,7 @@ class FeatureProfile(NamedTuple):
     """The score under each shuffle."""
 
 
-def profile_feature(column: Any, y: Any, **options: Any) -> FeatureProfile:
+def profile_feature(column: Data, y: Data, **options: Any) -> FeatureProfile:
     """Describe one column of a table. ``options`` are ``KLPermutationSelector``'s parameters.
 
     The score, p-value and null are the selector's for the same options, ``fdr`` aside. The

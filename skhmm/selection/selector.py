@@ -18,7 +18,7 @@ from .._checks import (
     check_running_options,
     make_generator,
 )
-from .._typing import Array, Seed
+from .._typing import Array, Data, Seed
 from ..sequences.features import read_input
 from ..sequences.frames import is_frame, read_frame
 from ..sequences.mapped import blocks
@@ -42,7 +42,7 @@ def _refuse_text(data: Sequences) -> None:
 class _KeepsColumnTypes:
     """Apart from the selector, since scikit-learn would wrap its ``transform`` for batches too."""
 
-    def transform(self: Any, X: Any) -> Any:
+    def transform(self: Any, X: Data) -> Any:
         """Keep the selected columns of a table, or the selected channels of a batch.
 
         Parameters
@@ -166,7 +166,7 @@ class KLPermutationSelector(  # type: ignore[misc]
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Data, y: Data) -> Self:
         """Test every feature, and select among them.
 
         Parameters
@@ -201,7 +201,7 @@ class KLPermutationSelector(  # type: ignore[misc]
         check_option("divergence", self.divergence, FORWARD_WEIGHTS)
         check_running_options(self.n_jobs, self.verbose)
 
-    def _prepare_test(self, data: Sequences, y: Any) -> PermutationTest:
+    def _prepare_test(self, data: Sequences, y: Data) -> PermutationTest:
         _refuse_text(data)
         if not len(data.values):
             raise ValueError("Every sequence in X is empty, which leaves nothing to test.")
@@ -230,7 +230,7 @@ class KLPermutationSelector(  # type: ignore[misc]
             raise ValueError(f"support_ must hold {self.n_features_in_} booleans. Fit again.")
         return np.array(self.support_, dtype=bool)
 
-    def _transform_steps(self, X: Any, data: Sequences) -> Array:
+    def _transform_steps(self, X: Data, data: Sequences) -> Array:
         _refuse_text(data)
         kept = self.get_support(indices=True)
         if not len(kept):
@@ -252,7 +252,7 @@ class KLPermutationSelector(  # type: ignore[misc]
         return tags
 
 
-def kl_permutation_test(X: Any, y: Any, **options: Any) -> tuple[Array, Array]:
+def kl_permutation_test(X: Data, y: Data, **options: Any) -> tuple[Array, Array]:
     """Test whether each feature's distribution differs between the classes.
 
     This is a score function for ``SelectKBest``, ``SelectFpr`` and their kin. Set its options

@@ -9,7 +9,7 @@ import numpy as np
 from .._typing import Array
 from .alphabet import MISSING
 from .mapped import BLOCK_SIZE, Steps
-from .packed import Sequences, offsets_of, spell_out
+from .packed import Sequences, concatenated_ranges, offsets_of
 
 UNLABELLED = -1
 """In ``Batch.states``, a step whose state is not known."""
@@ -113,7 +113,7 @@ class Batch:
         values = (Sequences(part, self.offsets).take(chosen).values for part in self.values)
         lengths, states = self.lengths[chosen], self.states
         if states is not None:
-            states = states[spell_out(self.offsets[chosen], lengths)]
+            states = states[concatenated_ranges(self.offsets[chosen], lengths)]
         numbers = chosen if self.numbers is None else self.numbers[chosen]
         return Batch(tuple(values), offsets_of(lengths), self.weights[chosen], states, numbers)
 
@@ -127,13 +127,13 @@ class Batch:
         elif 64 * lengths.max() <= most:  # whole sequences show more of their order
             rng = np.random.default_rng(0)
             kept = np.sort(rng.choice(len(self), most * len(self) // n_steps, replace=False))
-            chosen = spell_out(self.offsets[kept], lengths[kept])
+            chosen = concatenated_ranges(self.offsets[kept], lengths[kept])
         else:
             size = min(_STRETCH, most)
             starts = np.arange(most // size) * n_steps // (most // size)
             slack = n_steps // len(starts) - size
             starts += np.random.default_rng(0).integers(slack + 1, size=len(starts))
-            chosen = spell_out(starts, np.full(len(starts), size))
+            chosen = concatenated_ranges(starts, np.full(len(starts), size))
         owners = np.searchsorted(self.offsets, chosen, side="right") - 1
         return Subsample(
             tuple(part[chosen] for part in self.values),

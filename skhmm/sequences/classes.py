@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
-from .._typing import Array
+from .._typing import Array, Data
 from .alphabet import find_places, sorted_symbols
 from .missing import find_missing
 from .packed import as_batch
@@ -14,7 +14,7 @@ from .reading import as_array
 _NOT_FLAT = "y should be a 1d array, one label a sample. For one label a step, use HMMTagger."
 
 
-def read_class_labels(y: Any, n_samples: int) -> tuple[Array, Array]:
+def read_class_labels(y: Data, n_samples: int) -> tuple[Array, Array]:
     """Return the sorted classes, which may be any hashables, and each sample's place among them."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import validate_data
 
+from .._typing import Data
 from .frames import are_alike, column_names, is_frame, keep_columns
 from .mistakes import check_input, check_unsupervised, explain_channel_count
 from .packed import Sequences
@@ -14,7 +15,7 @@ from .reading import Reading, is_two_dimensional, read_sequences
 
 def read_input(
     estimator: Any,
-    X: Any,
+    X: Data,
     rows: Reading,
     *,
     reset: bool,
@@ -22,7 +23,7 @@ def read_input(
     columns: Sequence[str | int] | None = None,
     check: bool = False,
     unsupervised: bool = False,
-    y: Any = None,
+    y: Data = None,
 ) -> Sequences:
     """Pack X, then record its columns on the estimator (``reset``) or check them.
 
@@ -47,7 +48,7 @@ def read_input(
 
 def _read_columns(
     estimator: Any,
-    X: Any,
+    X: Data,
     rows: Reading,
     reset: bool,
     tuples_are_symbols: bool,
@@ -97,14 +98,14 @@ def _as_names(columns: Sequence[str | int], names: Any) -> list[str] | None:
     return named if len(named) == len(columns) else None
 
 
-def _record_columns(estimator: Any, X: Any, data: Sequences, rows: Reading) -> None:
+def _record_columns(estimator: Any, X: Data, data: Sequences, rows: Reading) -> None:
     if is_two_dimensional(X):
         validate_data(estimator, X, reset=True, skip_check_array=True)
     elif (width := data.n_channels if rows == "steps" else data.width) is not None:
         estimator.n_features_in_ = width
 
 
-def _check_columns(estimator: Any, X: Any, data: Sequences, rows: Reading, names: Any) -> None:
+def _check_columns(estimator: Any, X: Data, data: Sequences, rows: Reading, names: Any) -> None:
     # Older scikit-learn can't see a polars frame's names, so its check alone would not do.
     has_same_names = names is not None and data.channel_names == tuple(np.ravel(names))
     if is_two_dimensional(X) and not has_same_names:
@@ -123,7 +124,7 @@ def check_channel_count(data: Sequences, expected: int, owner: str) -> None:
         )
 
 
-def _check_table(estimator: Any, X: Any, rows: Reading) -> None:
+def _check_table(estimator: Any, X: Data, rows: Reading) -> None:
     same_width = X.shape[1] == getattr(estimator, "n_features_in_", X.shape[1])
     if same_width and isinstance(X, np.ndarray) and not hasattr(estimator, "feature_names_in_"):
         return  # nothing is left to check, and validate_data costs more than a small job

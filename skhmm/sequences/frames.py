@@ -7,14 +7,14 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals import dependencies
 
-from .._typing import Array
+from .._typing import Array, Data
 from .columns import LARGEST_EXACT_INTEGER, join_columns
 from .packed import Sequences, as_batch
 
 _POLARS_NUMBERS = {"Float64", "Float32", "Int64", "Int32"}
 
 
-def is_frame(X: Any) -> bool:
+def is_frame(X: Data) -> bool:
     return not isinstance(X, np.ndarray) and (
         dependencies.is_pandas_dataframe(X)
         or dependencies.is_polars_dataframe(X)
@@ -22,7 +22,7 @@ def is_frame(X: Any) -> bool:
     )
 
 
-def is_series(X: Any) -> bool:
+def is_series(X: Data) -> bool:
     return not isinstance(X, np.ndarray) and (
         dependencies.is_pandas_series(X)
         or dependencies.is_polars_series(X)
@@ -42,17 +42,17 @@ def as_names(labels: Sequence) -> tuple[str, ...] | None:
     return tuple(labels) if labels and all(isinstance(name, str) for name in labels) else None
 
 
-def column_names(X: Any) -> tuple[str, ...] | None:
+def column_names(X: Data) -> tuple[str, ...] | None:
     return as_names(column_labels(X)) if is_frame(X) else None
 
 
-def _wrap_series(X: Any) -> nw.Series | None:
+def _wrap_series(X: Data) -> nw.Series | None:
     """Wrap a Series or a pandas index, and return None for anything else."""
     X = X.to_series() if dependencies.is_pandas_index(X) else X
     return nw.from_native(X, series_only=True) if is_series(X) else None
 
 
-def series_name(X: Any) -> Any:
+def series_name(X: Data) -> Any:
     return getattr(_wrap_series(X), "name", None)
 
 
@@ -65,7 +65,7 @@ def read_times(times: Any) -> tuple[Array, str | None]:
     return series.to_numpy(), getattr(series.dtype, "time_zone", None)
 
 
-def index_of(X: Any) -> Any:
+def index_of(X: Data) -> Any:
     """Return the index of a pandas frame or Series, and None for anything else."""
     is_indexed = dependencies.is_pandas_dataframe(X) or dependencies.is_pandas_series(X)
     return X.index if is_indexed else None
@@ -166,7 +166,7 @@ def keep_columns(frame: Any, names: Sequence[str]) -> Any:
     return wrapped.select([name for name in names if name in wrapped.columns]).to_native()
 
 
-def slice_rows(X: Any, bounds: Sequence[tuple[int, int]]) -> list[Any]:
+def slice_rows(X: Data, bounds: Sequence[tuple[int, int]]) -> list[Any]:
     """Cut a frame, a Series, an array or a string by position."""
     rows = nw.from_native(X, allow_series=True, pass_through=True)
     return [nw.to_native(rows[start:stop], pass_through=True) for start, stop in bounds]
@@ -189,7 +189,7 @@ def ordered_categories(frame: Any, name: Any) -> list:
     return column.cat.get_categories().to_list() if nw.is_ordered_categorical(column) else []
 
 
-def library_of(X: Any) -> str | None:
+def library_of(X: Data) -> str | None:
     """Name the library of a frame, or of a batch's first frame."""
     is_batch = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim == 1)
     frame = X[0] if is_batch else X

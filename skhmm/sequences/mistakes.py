@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import warn_user
-from .._typing import Array
+from .._typing import Array, Data
 from .columns import kind_of
 from .frames import column_names
 from .missing import find_equal, find_missing
@@ -32,7 +32,7 @@ _SPELLINGS = (
 )
 
 
-def check_input(X: Any, data: Sequences, rows: Reading, *, reset: bool, has_chosen: bool) -> None:
+def check_input(X: Data, data: Sequences, rows: Reading, *, reset: bool, has_chosen: bool) -> None:
     """Check X for any model of sequences. ``has_chosen``: the user listed the columns to use."""
     if reset:
         finding = _padding(data) or _padded_rows(data) or _channels_first(X, data)
@@ -41,7 +41,7 @@ def check_input(X: Any, data: Sequences, rows: Reading, *, reset: bool, has_chos
         _warn(_single_steps(data) or _padding(data))
 
 
-def check_unsupervised(X: Any, y: Any, data: Sequences, rows: Reading) -> None:
+def check_unsupervised(X: Data, y: Data, data: Sequences, rows: Reading) -> None:
     """Check the training data of a model that has only the order of steps to learn from."""
     check_ignored_labels(y, data)
     if rows == "symbols":
@@ -103,7 +103,7 @@ def _common_length(data: Sequences) -> int:
 
 
 @np.errstate(all="ignore")  # infinity is refused later
-def _stray_columns(X: Any, data: Sequences, rows: Reading) -> str | None:
+def _stray_columns(X: Data, data: Sequences, rows: Reading) -> str | None:
     if data.form == "series":
         if data.n_channels < 2 or len(data.values) < _MANY:
             return None
@@ -267,7 +267,7 @@ def _different_variables(table: Array, names: Any, is_symbols: bool) -> str | No
 # Axes
 
 
-def _channels_first(X: Any, data: Sequences) -> str | None:
+def _channels_first(X: Data, data: Sequences) -> str | None:
     n_steps, n_channels = _common_length(data), data.n_channels
     if not 0 < n_steps < n_channels or n_channels < _FEW_COLUMNS:
         return None
@@ -385,7 +385,7 @@ def _padded_rows(data: Sequences) -> str | None:
 # Labels and strings
 
 
-def check_ignored_labels(y: Any, data: Sequences) -> None:
+def check_ignored_labels(y: Data, data: Sequences) -> None:
     """Allow one label a sample, as a Pipeline passes, and refuse what would be lost."""
     if y is None:
         return
@@ -410,7 +410,7 @@ def check_ignored_labels(y: Any, data: Sequences) -> None:
         )
 
 
-def check_strings(X: Any, data: Sequences) -> None:
+def check_strings(X: Data, data: Sequences) -> None:
     """Catch whole sequences that were read as symbols, and symbols read as whole sequences."""
     if data.form == "series" and data.values.dtype.kind in "OUT":
         cells = data.values[np.arange(min(len(data.values), _ROWS))][:, 0].tolist()

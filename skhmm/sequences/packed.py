@@ -100,7 +100,7 @@ class Sequences:
         if isinstance(self.values, MappedSteps):
             values = self.values.keep(starts, starts + lengths)
         else:
-            values = self.values.take(spell_out(starts, lengths), axis=0)
+            values = self.values.take(concatenated_ranges(starts, lengths), axis=0)
         return replace(self, values=values, offsets=offsets_of(lengths))
 
     def shape_like_input(self, per_step: Array) -> Array:
@@ -118,7 +118,7 @@ def offsets_of(lengths: Array | list[int]) -> Array:
     return offsets
 
 
-def spell_out(starts: Array, lengths: Array) -> Array:
+def concatenated_ranges(starts: Array, lengths: Array) -> Array:
     """Concatenate ``arange(start, start + length)`` for every start and length."""
     offsets = offsets_of(lengths)
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])

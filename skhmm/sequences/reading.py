@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from scipy.sparse import issparse
 
-from .._typing import Array
+from .._typing import Array, Data
 from .columns import LARGEST_EXACT_INTEGER
 from .frames import (
     are_alike,
@@ -39,7 +39,7 @@ _RESHAPE = (
 )
 
 
-def read_sequences(X: Any, rows: Reading, tuples_are_symbols: bool = False) -> Sequences:
+def read_sequences(X: Data, rows: Reading, tuples_are_symbols: bool = False) -> Sequences:
     """Pack X, leaving its values as they are. X itself is never written to."""
     if isinstance(X, Sequences):
         return X
@@ -79,7 +79,7 @@ def read_sequences(X: Any, rows: Reading, tuples_are_symbols: bool = False) -> S
     return _read_table(array, rows, tuples_are_symbols)
 
 
-def is_two_dimensional(X: Any) -> bool:
+def is_two_dimensional(X: Data) -> bool:
     """Tell whether X is a 2-D array or a DataFrame."""
     return len(getattr(X, "shape", ())) == 2
 
@@ -96,7 +96,7 @@ def as_text(item: Any) -> Any:
     return item
 
 
-def as_array(X: Any) -> Array:
+def as_array(X: Data) -> Array:
     """Convert an array, a frame or a Series, keeping what is missing and large integers."""
     if isinstance(X, np.ma.MaskedArray):
         X = np.where(np.ma.getmaskarray(X), np.array(None), X.data.astype(object))

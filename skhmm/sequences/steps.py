@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array
+from .._typing import Array, Data
 from .frames import are_alike, is_series, stack_frames
 from .missing import is_missing
 from .packed import Sequences
@@ -17,7 +17,7 @@ def plain_values(data: Sequences) -> Array:
     return values.view("<U1").astype(object) if data.is_text else values
 
 
-def step_table(X: Any, data: Sequences) -> Any:
+def step_table(X: Data, data: Sequences) -> Any:
     """Return one row a step; DataFrames stay so, for estimators that pick columns by name."""
     if is_two_dimensional(X) and data.form == "series":
         return X
@@ -28,7 +28,7 @@ def step_table(X: Any, data: Sequences) -> Any:
     return values[:, 0] if has_dicts else values  # as DictVectorizer takes them
 
 
-def read_step_labels(y: Any, data: Sequences) -> Sequences:
+def read_step_labels(y: Data, data: Sequences) -> Sequences:
     """Pack a sequence of labels for each sequence; None stands for a wholly unlabelled one."""
     if not hasattr(y, "__len__") or isinstance(y, str):
         raise ValueError(f"y must hold a sequence of labels for each sequence; got {y!r:.40}.")

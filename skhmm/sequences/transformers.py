@@ -5,6 +5,7 @@ from typing import Any
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._typing import Data
 from .features import read_input
 from .packed import Sequences
 
@@ -12,7 +13,7 @@ from .packed import Sequences
 class _TableOutput(TransformerMixin):
     """Lends its ``transform``, which scikit-learn wraps to obey ``set_output``."""
 
-    def transform(self: Any, X: Any, table: Any) -> Any:
+    def transform(self: Any, X: Data, table: Any) -> Any:
         return table
 
 
@@ -20,20 +21,20 @@ class _TableOutput(TransformerMixin):
 class BatchOutputMixin(TransformerMixin, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """List this first among the bases, and implement ``_transform_steps``."""
 
-    def _transform_steps(self, X: Any, data: Sequences) -> Any:
+    def _transform_steps(self, X: Data, data: Sequences) -> Any:
         """Return one row for each step of ``data``, which is X as it was read."""
         raise NotImplementedError
 
-    def _fit_transform(self, X: Any, y: Any, **fit_params: Any) -> Any:
+    def _fit_transform(self, X: Data, y: Data, **fit_params: Any) -> Any:
         return self.fit(X, y, **fit_params).transform(X)
 
-    def _arrange(self, X: Any, data: Sequences, steps: Any) -> Any:
+    def _arrange(self, X: Data, data: Sequences, steps: Any) -> Any:
         """Give transformed steps the form of X."""
         if data.form == "series":
             return _TableOutput.transform(self, X, steps)
         return data.shape_like_input(steps)
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Data) -> Any:
         """Transform each row of a table, or each step of a batch of sequences.
 
         Parameters
@@ -51,7 +52,7 @@ class BatchOutputMixin(TransformerMixin, auto_wrap_output_keys=None):  # type: i
         data = read_input(self, X, "steps", reset=False)
         return self._arrange(X, data, self._transform_steps(X, data))
 
-    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+    def fit_transform(self, X: Data, y: Data = None, **fit_params: Any) -> Any:
         """Fit to X, then transform it.
 
         Parameters

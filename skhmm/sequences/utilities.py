@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import check_floats
-from .._typing import Array
+from .._typing import Array, Data
 from .alphabet import find_places
 from .frames import column_labels, is_frame, ordered_categories, read_column, slice_rows, take_table
 from .missing import find_equal, find_missing
@@ -20,7 +20,7 @@ _ISO_TIME = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:[\d:.]+Z?)?)?$|\d\d:\d\d[\d:.
 """Text in this form sorts as the times do."""
 
 
-def split_sequences(X: Any, lengths: Any) -> list[Any]:
+def split_sequences(X: Data, lengths: Data) -> list[Any]:
     """Cut stacked steps into a list of sequences: hmmlearn's layout to skhmm's.
 
     Parameters
@@ -174,7 +174,7 @@ def _rank(table: Any, name: Hashable, is_time: bool = False) -> Array:
     return np.unique(values, return_inverse=True)[1]
 
 
-def unpad(X: Any, value: Any = np.nan) -> list[Array]:
+def unpad(X: Data, value: Any = np.nan) -> list[Array]:
     """Strip the padding from sequences that were filled up to one length.
 
     Parameters
@@ -211,7 +211,7 @@ def unpad(X: Any, value: Any = np.nan) -> list[Array]:
     return slice_rows(values[:, 0] if is_flat else values, kept)
 
 
-def find_segments(path: Any) -> list[tuple[int, int, Any]]:
+def find_segments(path: Data) -> list[tuple[int, int, Any]]:
     """Describe a path as its runs of one state.
 
     Parameters

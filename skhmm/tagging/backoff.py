@@ -76,7 +76,7 @@ def _clues(words: list) -> tuple[Array, Array]:
     return keys[:, :_N_CLUES], keys[:, _N_CLUES:]
 
 
-def _pool(keys: Array, counts: Array) -> tuple[Array, Array]:
+def _sum_by_key(keys: Array, counts: Array) -> tuple[Array, Array]:
     """Sum each word's counts under each of its keys. Row 0, for no clue, stays zero."""
     distinct, rows = np.unique(np.append(np.uint64(_NO_CLUE), keys), return_inverse=True)
     bounds = np.arange(len(keys) + 1) * keys.shape[1]
@@ -100,8 +100,8 @@ def learn_backoff(words: list, counts: Array) -> Arrays:
     overall = counts.sum(axis=0) / max(totals.sum(), unit)
     clues, cases = _clues(words)
     backoff = {"prior": (votes.sum(axis=0) + overall) / (votes.sum() + 1), "counts": counts.copy()}
-    backoff["clues"], backoff["clue_votes"] = _pool(clues[rare], votes)
-    backoff["cases"], backoff["case_counts"] = _pool(cases, counts)
+    backoff["clues"], backoff["clue_votes"] = _sum_by_key(clues[rare], votes)
+    backoff["cases"], backoff["case_counts"] = _sum_by_key(cases, counts)
     return backoff
 
 

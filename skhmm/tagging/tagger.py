@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.utils import ClassifierTags
+from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from .._base import all_or_nothing, forget_fit, saveable
@@ -35,7 +35,7 @@ from ..models.presets import MultinomialHMMEstimator
 from ..sequences.alphabet import find_symbols, sorted_symbols, symbol_array
 from ..sequences.batch import UNLABELLED
 from ..sequences.features import read_input
-from ..sequences.packed import Sequences, spell_out
+from ..sequences.packed import Sequences, concatenated_ranges
 from ..sequences.reading import Reading, is_sequence, is_two_dimensional, read_sequences
 from .fitting import Labelled, TaggingModel
 from .labels import encode_labels, is_one_series, read_labels, seen_transitions
@@ -49,7 +49,7 @@ class HMMTagger(OptionalEstimatorMixin, BaseEstimator):
     """Labels each step of a sequence, by an HMM with one state a label.
 
     The start, transition, end and emission probabilities are smoothed counts. Where some labels
-    are None, EM fills them in while the others are held. That can do harm, as it does on text,
+    are None, EM fills them in with the others clamped. That can do harm, as it does on text,
     so it is first tried on held-out labels; if it tags them significantly worse, the unlabelled
     steps count as missing.
 
@@ -117,7 +117,7 @@ class HMMTagger(OptionalEstimatorMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         tags.input_tags.three_d_array = True
@@ -196,7 +196,7 @@ class HMMTagger(OptionalEstimatorMixin, BaseEstimator):
         labels = read_labels(y, data)
         kept, weights, numbers = drop_weightless(data, sample_weight)
         self.classes_ = sorted_symbols(_find_labels(labels.take(numbers)))
-        steps = spell_out(data.offsets[numbers], kept.lengths)
+        steps = concatenated_ranges(data.offsets[numbers], kept.lengths)
         states = encode_labels(labels, self.classes_)[steps]
         step_weights = np.repeat(weights, kept.lengths) * (states != UNLABELLED)
         counts = np.bincount(states.clip(0), step_weights, len(self.classes_))

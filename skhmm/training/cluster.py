@@ -4,10 +4,11 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from .._typing import Data
 from ..sequences.packed import as_batch
 
 
-def is_bag(X: Any) -> bool:
+def is_bag(X: Data) -> bool:
     """Tell whether X is a ``dask.bag.Bag``. Whoever holds one has imported its module."""
     return isinstance(X, getattr(sys.modules.get("dask.bag"), "Bag", ()))
 

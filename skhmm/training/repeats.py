@@ -51,9 +51,12 @@ def _count_gaps(batch: Batch) -> int:
 
 def _gain_from_order(fit: Fit, corpus: Corpus) -> float:
     """How much likelier the data is under a model than if its states came in random order."""
-    (transitions, emission), shares = fit.model, fit.occupancy / fit.occupancy.sum()
-    goes_on = transitions.transmat.sum(axis=1)
-    shuffled = Model(Transitions(shares, np.outer(goes_on, shares), transitions.endprob), emission)
+    (transitions, emission), frequencies = fit.model, fit.occupancy / fit.occupancy.sum()
+    continue_prob = transitions.transmat.sum(axis=1)
+    shuffled = Model(
+        Transitions(frequencies, np.outer(continue_prob, frequencies), transitions.endprob),
+        emission,
+    )
     return corpus.expect(fit.model, False, 1)[0] - corpus.expect(shuffled, False, 1)[0]
 
 

@@ -70,7 +70,9 @@ def make_starts(
             elif corpus.is_labelled:
                 responsibilities = 1.0 * (subsample.states[:, np.newaxis] == np.arange(n_states))
             else:
-                responsibilities = _share_steps(topology, subsample, sample, guess, number > 0, rng)
+                responsibilities = _initial_responsibilities(
+                    topology, subsample, sample, guess, number > 0, rng
+                )
             started = emission._start(sample, responsibilities, rng)
         if separates:
             values = {name: value.copy() for name, value in given.items()}
@@ -81,7 +83,7 @@ def make_starts(
     return starts
 
 
-def _share_steps(
+def _initial_responsibilities(
     topology: Topology,
     subsample: Subsample,
     sample: Sample,
