@@ -14,6 +14,7 @@ from .models.presets import (
 )
 from .models.results import MixedForecast, NumericForecast, SymbolForecast
 from .models.stream import HMMStream
+from .preprocessing.deltas import Deltas
 from .preprocessing.per_step import PerStep
 from .preprocessing.quantizer import VectorQuantizer
 from .recognition.classifier import HMMClassifier
@@ -30,6 +31,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "ArcEmissionHMMEstimator",
+    "Deltas",
     "Divergence",
     "ForwardBackward",
     "GaussianHMMEstimator",

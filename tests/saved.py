@@ -51,6 +51,7 @@ def fitted_estimators(fit=True):
         "hybrid": (skhmm.HMMTagger(GaussianNB()), numbers, counts[..., 0] > 1),
         "selector": (skhmm.KLPermutationSelector(1, n_permutations=20, random_state=0), numbers, y),
         "quantizer": (skhmm.VectorQuantizer(3, random_state=0), numbers, None),
+        "deltas": (skhmm.Deltas(scale=2, stride="auto"), numbers, None),
         "per_step": (skhmm.PerStep(StandardScaler()), numbers, None),
     }
     for estimator, X, labels in cases.values() if fit else ():

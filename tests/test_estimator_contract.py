@@ -16,6 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import skhmm
 from skhmm import (
     ArcEmissionHMMEstimator,
+    Deltas,
     GaussianHMMEstimator,
     GaussianMixtureHMMEstimator,
     HMMClassifier,
@@ -54,13 +55,16 @@ ROWS_ARE_STEPS = {
         HMMClassifier(),
         HMMClassifier(GaussianHMMEstimator()),
         HMMClassifier(GaussianMixtureHMMEstimator()),
+        Deltas(),
         VectorQuantizer(),
         PerStep(StandardScaler()),
     ],
     ids=repr,
 )
 def test_check_estimator(estimator):
-    reads_series = isinstance(estimator, HMMEstimator) and not hasattr(estimator, "symbols")
+    reads_series = isinstance(estimator, HMMEstimator | Deltas) and not hasattr(
+        estimator, "symbols"
+    )
     results = check_estimator(
         estimator, expected_failed_checks=ROWS_ARE_STEPS if reads_series else None
     )
@@ -164,6 +168,9 @@ BAD_VALUES = {
     "method": ["map"],
     "backoff": [-1],
     "forbid_unseen_transitions": ["no"],
+    "scale": [-1, "wide", 1e9],
+    "stride": [0, 1.5, "all"],
+    "smooth": ["yes"],
     "n_symbols": [0, 2.5],
     "transformer": [None, StandardScaler],
 }
@@ -177,6 +184,7 @@ ESTIMATORS = [
     MarkovChain(),
     HMMClassifier(),
     HMMTagger(),
+    Deltas(),
     VectorQuantizer(),
     PerStep(StandardScaler()),
 ]

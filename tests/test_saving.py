@@ -13,7 +13,7 @@ import skhmm
 from skhmm import _base
 
 NAMES = [*fitted_estimators(fit=False), "stream"]
-SINCE = {"mixed": 2}
+SINCE = {"deltas": 2, "mixed": 2}
 
 
 @pytest.fixture(scope="module")
