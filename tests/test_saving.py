@@ -8,12 +8,22 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 from saved import FOLDER, answers, everything_saveable, fitted_estimators
+from saved_histories import PARTLY_FITTED, after_partial_fit
+from sklearn.base import clone
 
 import skhmm
 from skhmm import _base
 
 NAMES = [*fitted_estimators(fit=False), "stream"]
 SINCE = {"deltas": 2, "mixed": 2}
+HISTORIES = sorted((FOLDER / "version_1" / "histories").glob("*.joblib"))
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+
+def assert_same(found, expected):
+    assert found.keys() == expected.keys()
+    for method, values in expected.items():
+        assert_allclose(found[method], values, rtol=1e-9, atol=1e-12, err_msg=method)
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +31,6 @@ def cases():
     return everything_saveable()
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("mmap_mode", [None, "r"])
 @pytest.mark.parametrize(
     ("version", "name"),
@@ -36,13 +45,33 @@ def test_files_of_every_format_version_load(version, name, mmap_mode):
     path = FOLDER / f"version_{version}" / name
     X, expected = joblib.load(path.with_suffix(".answers"))
     estimator = joblib.load(path.with_suffix(".joblib"), mmap_mode)
-    found = answers(estimator, X)
-    assert found.keys() == expected.keys()
-    for method, values in expected.items():
-        assert_allclose(found[method], values, rtol=1e-9, atol=1e-12)
+    assert_same(answers(estimator, X), expected)
     if isinstance(estimator, skhmm.GaussianHMMEstimator | skhmm.MultinomialHMMEstimator):
         before = estimator.score(X)
         assert estimator.partial_fit(X).score(X) > before
+
+
+@pytest.mark.parametrize("name", PARTLY_FITTED)
+def test_format_1_models_go_on_learning_as_they_did(name):
+    path = FOLDER / "version_1" / name
+    X, y, expected = joblib.load(path.with_suffix(".continued"))
+    assert_same(after_partial_fit(joblib.load(path.with_suffix(".joblib")), X, y), expected)
+
+
+@pytest.mark.parametrize("path", HISTORIES, ids=lambda path: path.stem)
+def test_format_1_objects_of_any_history_load(path):
+    estimator, X, y, now, later = joblib.load(path)
+    estimator = pickle.loads(pickle.dumps(estimator))  # and they can be saved again
+    if now:
+        assert_same(answers(estimator, X), now)
+    if later:
+        assert_same(after_partial_fit(estimator, X, y), later)
+    if path.stem == "from_estimators":
+        return  # it has no settings to fit by
+    if now and not later and hasattr(estimator, "partial_fit"):
+        before = estimator.score(X)
+        assert estimator.partial_fit(X).score(X) > before
+    assert_equal(answers(clone(estimator).fit(X, y), X), answers(estimator.fit(X, y), X))
 
 
 @pytest.mark.parametrize("name", NAMES)
