@@ -67,13 +67,13 @@ def make_generator(random_state: Seed) -> np.random.Generator:
 
 def check_floats(name: str, value: object, shape: tuple[int, ...] | None = None) -> Array:
     """Return ``value`` as a new, finite float64 array in C order."""
-    array = _as_floats(name, value, shape)
+    array = as_real_array(name, value, shape)
     if not np.isfinite(array).all():
         raise ParameterError(f"{name} must be finite, but holds NaN or inf.")
     return array
 
 
-def _as_floats(name: str, value: object, shape: tuple[int, ...] | None) -> Array:
+def as_real_array(name: str, value: object, shape: tuple[int, ...] | None = None) -> Array:
     try:
         array = np.asarray(value)
         # Object arrays hold fractions and nullable columns; text and complex values are mistakes.
@@ -89,7 +89,7 @@ def check_probabilities(
     name: str, value: object, shape: tuple[int, ...], total: Array | float = 1.0
 ) -> Array:
     """Return ``value`` as floats, given that each row is non-negative and sums to ``total``."""
-    array = _as_floats(name, value, shape)
+    array = as_real_array(name, value, shape)
     if not np.minimum.reduce(array, None, initial=0.0) >= 0:
         raise ParameterError(
             f"{name} holds {array.min()}, but a probability is never negative or NaN."

@@ -10,7 +10,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Estimator, all_or_nothing, forget_fit
-from .._checks import ParameterError, check_integer, check_weights, make_generator
+from .._checks import (
+    ParameterError,
+    check_integer,
+    check_non_negative,
+    check_weights,
+    make_generator,
+)
 from .._typing import Array, Data, Seed
 from ..emissions.base import Summary
 from ..emissions.symbols import Alphabet, pooled_unknown_prob
@@ -291,6 +297,9 @@ class SequenceModel(Estimator, ABC):
         """
         return self._total(X)[0]
 
+    def _count_parameters(self) -> float:
+        return check_non_negative("n_parameters_", self.n_parameters_)
+
     def aic(self, X: Data) -> float:
         """Compute Akaike's information criterion, ``2 p - 2 log L``.
 
@@ -304,7 +313,7 @@ class SequenceModel(Estimator, ABC):
         float
             Lower is better. ``p`` leaves out fixed parameters and forbidden entries.
         """
-        return -2 * self.log_likelihood(X) + 2 * self.n_parameters_
+        return -2 * self.log_likelihood(X) + 2 * self._count_parameters()
 
     def bic(self, X: Data) -> float:
         """Compute the Bayesian information criterion, ``p log n - 2 log L``.
@@ -327,7 +336,7 @@ class SequenceModel(Estimator, ABC):
 
         parts = Partitions.of_bag(X).collect(measure) if is_bag(X) else [measure(X)]
         log_likelihood, n_observed = np.sum(parts, axis=0)
-        return float(self.n_parameters_ * np.log(max(n_observed, 1)) - 2 * log_likelihood)
+        return float(self._count_parameters() * np.log(max(n_observed, 1)) - 2 * log_likelihood)
 
     def stationary_distribution(self) -> Array:
         """Compute the long-run share of time that the chain spends in each state.

@@ -1,7 +1,7 @@
 """Making an HMM with one family, whose settings and parameters stand on the estimator itself."""
 
 from collections.abc import Callable, Mapping
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from numpy.typing import ArrayLike
 
@@ -9,6 +9,7 @@ from .._base import saveable
 from ..emissions.base import Emission
 from ..emissions.categorical import Categorical
 from ..emissions.scales import Scales
+from ..sequences.features import fitted_width
 from .generating import OutputColumns
 from .hmm import HMMEstimator
 
@@ -36,7 +37,7 @@ def preset(family: type[Emission]) -> Callable[[Preset], Preset]:
             raise AttributeError(
                 f"This {type(model).__name__} is not fitted, so has no emissions_."
             )
-        emission.n_columns_ = 1 if is_symbolic else model.n_features_in_
+        emission.n_columns_ = 1 if is_symbolic else cast(int, fitted_width(model))
         emission.n_states_ = model.n_states
         return emission
 

@@ -29,7 +29,12 @@ from ..inference.queries import check_possible
 from ..inference.runner import Runner
 from ..inference.trellis import ForwardBackward
 from ..sequences.batch import Batch, Outlier
-from ..sequences.features import check_channel_count, check_channel_names, find_columns
+from ..sequences.features import (
+    check_channel_count,
+    check_channel_names,
+    find_columns,
+    fitted_width,
+)
 from ..sequences.frames import library_of
 from ..sequences.packed import Sequences, as_batch
 from ..sequences.reading import Reading
@@ -342,7 +347,7 @@ class HMMEstimator(SequenceModel):
             return OutputColumns(names=names, library=library)
         if names is None and all(isinstance(column, str) for column in columns):
             return OutputColumns(names=list(map(str, columns)), library=library)
-        width = getattr(self, "n_features_in_", None) or max(map(int, columns)) + 1
+        width = fitted_width(self) or max(map(int, columns)) + 1
         positions = find_columns(columns, names, width)
         return OutputColumns(positions, width, names and [names[i] for i in positions], library)
 

@@ -7,6 +7,7 @@ import numpy as np
 from .._checks import (
     ParameterError,
     check_floats,
+    check_integer,
     check_non_negative,
     check_option,
     check_probabilities,
@@ -205,7 +206,7 @@ def train_one_step(hmm: "HMMEstimator", corpus: Corpus) -> None:
     n_seen = check_non_negative("n_steps_seen_", hmm.n_steps_seen_)
     weight = n_seen + check_non_negative("_n_assumed_steps_", hmm._n_assumed_steps_)
     fit, batch = trainer.step(Fit(model, hmm.statistics_), weight, corpus, hmm.n_jobs, log_entry)
-    _keep(hmm, fit, hmm.n_iter_ + 1, n_seen + corpus.n_steps)
+    _keep(hmm, fit, check_integer("n_iter_", hmm.n_iter_, low=0) + 1, n_seen + corpus.n_steps)
     hmm._last_state_ = _last_state(trainer.transitions, corpus, batch)
 
 

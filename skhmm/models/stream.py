@@ -8,6 +8,7 @@ import numpy as np
 from .._base import saveable
 from .._typing import Array, Data
 from ..inference import queries
+from ..sequences.features import fitted_width
 from ..sequences.streamed import read_steps
 from . import generating
 from .results import Forecast
@@ -76,9 +77,7 @@ class HMMStream:
         model, alphabet = self.model, self.model._alphabet()
         data = read_steps(
             steps,
-            n_channels=1
-            if alphabet
-            else getattr(model, "n_features_in_", len(model._columns() or ())),
+            n_channels=1 if alphabet else fitted_width(model) or len(model._columns() or ()),
             names=getattr(model, "feature_names_in_", None),
             symbols=alphabet._symbols() if alphabet else None,
         )

@@ -228,6 +228,8 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
         if not continuing:
             self.classes_ = labels if classes is None else classes
             self.class_count_ = np.zeros(len(self.classes_))
+        elif np.ndim(self.classes_) != 1 or np.shape(self.class_count_) != np.shape(self.classes_):
+            raise ValueError("classes_ and class_count_ must each have one entry for each class.")
         known = find_places(labels, self.classes_)
         if len(strangers := labels[known < 0]):
             raise ValueError(

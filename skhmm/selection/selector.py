@@ -19,7 +19,7 @@ from .._checks import (
     make_generator,
 )
 from .._typing import Array, Data, Seed
-from ..sequences.features import read_input
+from ..sequences.features import fitted_width, read_input
 from ..sequences.frames import is_frame, read_frame
 from ..sequences.mapped import blocks
 from ..sequences.numbers import as_floats
@@ -226,7 +226,7 @@ class KLPermutationSelector(  # type: ignore[misc]
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)
-        if np.shape(self.support_) != (self.n_features_in_,):
+        if np.shape(self.support_) != (fitted_width(self),):
             raise ValueError(f"support_ must hold {self.n_features_in_} booleans. Fit again.")
         return np.array(self.support_, dtype=bool)
 

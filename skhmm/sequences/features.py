@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import validate_data
 
+from .._checks import check_integer
 from .._typing import Data
 from .frames import are_alike, column_names, is_frame, keep_columns
 from .mistakes import check_input, check_unsupervised, explain_channel_count
@@ -108,11 +109,18 @@ def _record_columns(estimator: Any, X: Data, data: Sequences, rows: Reading) -> 
 def _check_columns(estimator: Any, X: Data, data: Sequences, rows: Reading, names: Any) -> None:
     # Older scikit-learn can't see a polars frame's names, so its check alone would not do.
     has_same_names = names is not None and data.channel_names == tuple(np.ravel(names))
+    width = fitted_width(estimator)
     if is_two_dimensional(X) and not has_same_names:
         _check_table(estimator, X, rows)
     check_channel_names(data.channel_names, names)
-    if rows == "steps" and hasattr(estimator, "n_features_in_"):
-        check_channel_count(data, estimator.n_features_in_, type(estimator).__name__)
+    if rows == "steps" and width is not None:
+        check_channel_count(data, width, type(estimator).__name__)
+
+
+def fitted_width(estimator: object) -> int | None:
+    """Return ``n_features_in_``, if there is one. It is checked, as users may have set it."""
+    width = getattr(estimator, "n_features_in_", None)
+    return width if width is None or type(width) is int else check_integer("n_features_in_", width)
 
 
 def check_channel_count(data: Sequences, expected: int, owner: str) -> None:

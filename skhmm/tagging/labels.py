@@ -24,7 +24,7 @@ def is_one_series(X: Data, y: Data) -> bool:
         return is_two_dimensional(X) and y.shape[1] == 1
     if hasattr(y, "__array__"):
         y = np.asarray(y)
-    if not is_sequence(y) or any(isinstance(row, list) or np.ndim(row) for row in _head(y)):
+    if not is_sequence(y) or any(map(is_sequence, _head(y))):
         return False
     if is_two_dimensional(X):
         first = np.asarray(X[:1]).ravel().tolist()

@@ -4,7 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks import SUM_TOLERANCE, ParameterError, check_floats, check_probabilities
+from .._checks import (
+    SUM_TOLERANCE,
+    ParameterError,
+    as_real_array,
+    check_floats,
+    check_probabilities,
+)
 from .._typing import Array, Arrays
 from ..emissions.arithmetic import dirichlet_log_prior, normalise_rows
 from ..inference.chain import Chain, make_chain
@@ -23,7 +29,7 @@ class Transitions(NamedTuple):
         cls, startprob: object, transmat: object, endprob: object, suffix: str = "_"
     ) -> "Transitions":
         """Check a user's values, whose shapes kernels trust. Errors add ``suffix`` to each name."""
-        n_states = int(np.size(startprob))  # type: ignore[arg-type]
+        n_states = as_real_array("startprob" + suffix, startprob).size
         start, end = check_probabilities("startprob" + suffix, startprob, (n_states,)), None
         if endprob is not None:
             end = check_floats("endprob" + suffix, endprob, (n_states,))
