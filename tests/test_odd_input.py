@@ -1,6 +1,9 @@
-"""Whatever comes in, a call gives a valid result or a ValueError or TypeError."""
+"""Whatever comes in, a call gives a valid result or refuses on purpose."""
 
 import copy
+import dis
+import inspect
+from collections.abc import Sized
 from functools import cache
 
 import numpy as np
@@ -11,6 +14,9 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from saved import fitted_estimators
 from sklearn.base import clone
+from sklearn.metrics import accuracy_score
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_array
 
 import skhmm
 
@@ -42,42 +48,109 @@ TAKING_X = [
     "log_likelihood",
     "predict",
     "predict_proba",
+    "decision_function",
     "filter_proba",
     "decode",
     "forecast",
     "aic",
     "bic",
-    "forward_backward",
-    "sample_paths",
     "class_log_likelihood",
     "transform",
-    "inverse_transform",
 ]
+# These parts of scikit-learn are handed the user's values, and let NumPy say what is wrong.
+CHECKS_BY_NUMPY = {
+    inspect.unwrap(function).__code__
+    for function in (check_array, accuracy_score, StandardScaler.inverse_transform)
+}
+
+
+def is_deliberate(error):
+    """Tell whether an error comes from a ``raise`` in skhmm, or from scikit-learn's validation.
+
+    An error that is raised again keeps its first place, at the end of its traceback.
+    """
+    places = [error.__traceback__]
+    while places[-1].tb_next:
+        places.append(places[-1].tb_next)
+    if any(place.tb_frame.f_code in CHECKS_BY_NUMPY for place in places):
+        return True
+    frame = places[-1].tb_frame
+    is_raise = dis.opname[frame.f_code.co_code[places[-1].tb_lasti]] == "RAISE_VARARGS"
+    return is_raise and frame.f_globals["__name__"].startswith(("skhmm.", "sklearn."))
 
 
 def attempt(call, *args):
-    """Return the call's result, or None if it is refused in a permitted way."""
+    """Return the call's result, or None if it is refused on purpose."""
     try:
         return call(*args)
     except (ValueError, TypeError) as error:
-        assert str(error) and not isinstance(error, np.linalg.LinAlgError)
+        if not (str(error) and is_deliberate(error)):
+            raise
         return None
 
 
-def use(estimator, X, y):
+def insist(call, *args):
+    result = call(*args)
+    assert result is not None
+    return result
+
+
+def has_length(X):
+    return isinstance(X, Sized) and getattr(X, "ndim", 1) > 0
+
+
+def use(estimator, X, y, run=attempt):
     for name in TAKING_X:
-        result = attempt(getattr(estimator, name), X) if hasattr(estimator, name) else None
+        result = run(getattr(estimator, name), X) if hasattr(estimator, name) else None
         if result is not None and name.endswith("proba"):
             for part in result:
                 np.testing.assert_allclose(np.sum(part, axis=-1), 1, atol=1e-5)
         elif result is not None and name.endswith(("score_samples", "likelihood")):
             assert not np.isnan(result).any()
-    for name in ("score", "n_best", "sample"):
-        if hasattr(estimator, name):
-            attempt(getattr(estimator, name), *((X, y) if name == "score" else (X, 2)))
+    if hasattr(estimator, "score"):
+        run(estimator.score, X, y)
+
+
+def use_on_one(estimator, sequence, run=attempt):
+    """Call the methods of an HMM that take one sequence."""
     if hasattr(estimator, "stream"):
-        attempt(lambda: estimator.stream().update(X))
+        run(estimator.forward_backward, sequence)
+        run(estimator.sample_paths, sequence)
+        run(estimator.n_best, sequence, 2)
+        run(lambda: estimator.stream().update(sequence))
+
+
+def use_in_every_way(estimator, X, y, sequence):
+    use(estimator, X, y)
+    use_on_one(estimator, sequence)
+    if hasattr(estimator, "inverse_transform"):
+        attempt(estimator.inverse_transform, X)
+    if hasattr(estimator, "sample"):
+        attempt(estimator.sample, X, 2)
+        attempt(estimator.sample, 2, 2)
         attempt(estimator.stationary_distribution)
+    if hasattr(estimator, "partial_fit"):
+        attempt(copy.deepcopy(estimator).partial_fit, X, y)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_valid_data_is_accepted(name):
+    estimator, X, y = fitted()[name]
+    fresh = insist(clone(estimator).fit, X, y)
+    use(fresh, X, y, insist)
+    use_on_one(fresh, X[0], insist)
+    if hasattr(fresh, "inverse_transform"):
+        insist(fresh.inverse_transform, fresh.transform(X[0]))
+    if hasattr(fresh, "sample"):
+        insist(fresh.sample, 2, 2)
+    if hasattr(fresh, "partial_fit"):
+        insist(fresh.partial_fit, X, y)
+
+
+@pytest.mark.parametrize("crash", ["np.ones(2) + np.ones(3)", "np.stack([])", "len(None)"])
+def test_an_error_that_leaks_is_no_refusal(crash):
+    with pytest.raises((ValueError, TypeError)):
+        attempt(eval, crash, {"np": np, "__name__": "skhmm.models"})
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -86,13 +159,11 @@ def use(estimator, X, y):
 def test_odd_data(name, X, y):
     estimator = fitted()[name][0]
     if isinstance(y, str):
-        y = X if y == "same" else attempt(lambda: np.arange(len(X)) % 2)
-    use(estimator, X, y)
+        y = X if y == "same" else np.arange(len(X)) % 2 if has_length(X) else None
+    use_in_every_way(estimator, X, y, X)
     fresh = clone(estimator)
     if attempt(fresh.fit, X, y) is not None:
-        use(fresh, X, y)
-    if hasattr(estimator, "partial_fit"):
-        attempt(copy.deepcopy(estimator).partial_fit, X, y)
+        use_in_every_way(fresh, X, y, X)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -119,9 +190,7 @@ def test_overwritten_attributes(name):
         ):
             changed = copy.deepcopy(estimator)
             setattr(changed, attribute, wrong)
-            use(changed, X, y)
-            if hasattr(changed, "partial_fit"):
-                attempt(changed.partial_fit, X, y)
+            use_in_every_way(changed, X, y, X[0])
 
 
 @settings(max_examples=200)
