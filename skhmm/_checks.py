@@ -9,6 +9,7 @@ from numbers import Integral, Real
 import numpy as np
 from sklearn.utils import check_random_state
 
+from ._jit import kernel
 from ._typing import Array, Seed
 
 MOST_VALUES = 250_000_000
@@ -29,6 +30,8 @@ def check_integer(name: str, value: object, low: int = 1, high: float = math.inf
 
 
 def check_non_negative(name: str, value: object) -> float:
+    if type(value) is float and 0 <= value < math.inf:  # the abstract types are slow to test
+        return value
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
         raise ParameterError(f"{name} must be a finite number of at least 0; got {value!r}.")
     return float(value)
@@ -85,11 +88,29 @@ def as_real_array(name: str, value: object, shape: tuple[int, ...] | None = None
     return array
 
 
+@kernel
+def _are_distributions(values: Array, width: int, total: float) -> bool:
+    """The usual case in one call, as every call to a model checks its parameters."""
+    for first in range(0, len(values), width):
+        rest = total
+        for i in range(first, first + width):
+            rest -= values[i] if values[i] >= 0 else np.inf
+        if not abs(rest) <= SUM_TOLERANCE:
+            return False
+    return True
+
+
 def check_probabilities(
     name: str, value: object, shape: tuple[int, ...], total: Array | float = 1.0
 ) -> Array:
     """Return ``value`` as floats, given that each row is non-negative and sums to ``total``."""
     array = as_real_array(name, value, shape)
+    if (
+        isinstance(total, float)
+        and array.size
+        and _are_distributions(array.ravel(), shape[-1], total)
+    ):
+        return array
     if not np.minimum.reduce(array, None, initial=0.0) >= 0:
         raise ParameterError(
             f"{name} holds {array.min()}, but a probability is never negative or NaN."

@@ -32,7 +32,7 @@ from .scales import Scales, measure_columns
 
 Summary: TypeAlias = Any
 """What a family must know of some training data to encode it. Only that family reads it."""
-_SUMMARY_WIDTH = 32  # a column's scale needs fewer steps than a start does
+_SUMMARY_WIDTH = 64  # a column's scale needs fewer steps than a start does
 _POOLED_SHARE = 0.01  # of each state's start; a probability that starts at 0 could never grow
 
 
@@ -263,6 +263,9 @@ class Emission(Estimator):
         new._given = {name: new._check_value(name, v, name + "_init") for name, v in given.items()}
         return new
 
+    def _after_training(self) -> Self:
+        return self._replace(_fixed=frozenset(), _given={})
+
     def _count_free(self, allowed_moves: Array) -> int:
         return sum(
             math.prod(shape) // shape[-1] * (shape[-1] - (self.parameters[name] == "simplex"))
@@ -289,9 +292,14 @@ class Emission(Estimator):
     def _is_discrete(self) -> bool:
         return self.support in ("count", "binary")
 
+    @property
+    def _has_floor(self) -> bool:
+        """Whether its variances need a floor that follows the data."""
+        return not (self._is_discrete or self.is_joint)
+
     def _summarise(self, data: Sequences, weights: Array) -> Summary:
         sample = Batch((data.values,), data.offsets, weights).subsample(
-            _SUMMARY_WIDTH * data.n_channels
+            _SUMMARY_WIDTH * (data.n_channels + 3)
         )
         steps = replace(data, values=sample.values[0], offsets=np.array([0, len(sample.weights)]))
         return replace(sample, values=(np.asarray(to_numbers(steps).values),))
@@ -303,13 +311,15 @@ class Emission(Estimator):
         sample = Subsample.join([s for s in summaries if len(s.weights)] or summaries[:1])
         if old is None:
             new = self._replace(n_columns_=sample.values[0].shape[1])
-            return new._with_values(measure_columns(sample)._asdict())
+            return new._with_values(measure_columns(sample, self._has_floor)._asdict())
         new = self._continuing(old)
         if not hasattr(old, "spread_"):  # it was given, so its own draws say more than one batch
             draws = old._draws(200).reshape(-1, old.n_columns_)
             sample = Batch((draws,), np.arange(len(draws) + 1)).subsample(1)
-            return new._with_values(measure_columns(sample)._asdict())
-        return new._with_values(old._scales().extended(sample, old.n_columns_)._asdict())
+            return new._with_values(measure_columns(sample, self._has_floor)._asdict())
+        return new._with_values(
+            old._scales().extended(sample, old.n_columns_, self._has_floor)._asdict()
+        )
 
     def _scales(self) -> Scales:
         return Scales(*[getattr(self, name + "_") for name in Scales._fields])
@@ -338,7 +348,7 @@ class Emission(Estimator):
 
     def _without_mode(self, encoded: Sequence[Steps]) -> tuple[Steps, ...]:
         """Mark as missing the value that keeps turning up in each continuous column, if any."""
-        if self._is_discrete or self.is_joint:
+        if not self._has_floor:
             return tuple(encoded)
         modes = self._features(self._scales().modes()[np.newaxis])[:, : self.n_columns_]
         return (convert_steps(encoded[0], partial(blank_where, modes)),)
@@ -404,7 +414,7 @@ class Emission(Estimator):
 
     def _on_floor(self, counts: Array) -> Array:
         """Mark the ``(states, columns)`` whose variance rests on the floor."""
-        if self._is_discrete or self.is_joint:
+        if not self._has_floor:
             return np.zeros((self.n_states_, self.n_columns_), bool)
         means, variances = (
             self._sort_keys() if self._is_exact else safeguards.entropy_variances(self)

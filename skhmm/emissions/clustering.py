@@ -9,28 +9,37 @@ _STRETCHINGS = 3
 _LEAST_VARIANCE = 1e-4
 
 
+def _spread_seeds(points: Array, weights: Array, n_seeds: int, rng: np.random.Generator) -> Array:
+    """Greedy k-means++. scikit-learn's spends longer checking its input than a small fit takes."""
+    norms = (points**2).sum(axis=1)
+    chosen, nearest = [], np.full(len(points), np.inf)
+    for number, draws in enumerate(rng.random((n_seeds, 2 + int(np.log(n_seeds))))):
+        chances = (weights * nearest if number else weights).cumsum()
+        trials = chances.searchsorted((draws if number else draws[:1]) * chances[-1])
+        distances = norms - 2 * points[trials] @ points.T + norms[trials, np.newaxis]
+        distances = np.minimum(distances.clip(0), nearest)
+        best = (distances @ weights).argmin()
+        chosen.append(trials[best])
+        nearest = distances[best]
+    return points[chosen]
+
+
 def cluster(
-    points: Array, weights: Array, n_groups: int, rng: np.random.Generator, refine: bool = True
+    points: Array, weights: Array, n_groups: int, rng: np.random.Generator
 ) -> Array:
     """Assign each point to the nearest of some k-means++ seeds; return one-hot rows.
 
-    If ``refine``, the seeds first move a few times to the mean of their points.
+    The seeds first move a few times to the mean of their points.
     The points are sorted by content and drawn by weight, so neither their order nor repeating
     one in place of weighting it changes the result.
     """
-    from sklearn.cluster import kmeans_plusplus  # slow to import, and only starts need it
-
-    seed = int(rng.integers(2**31))
     direction = np.sqrt(np.arange(points.shape[1]) + np.pi)
     order = np.flatnonzero(weights)
     if not len(order):
         return np.full((len(points), n_groups), 1 / n_groups)
     order = order[np.argsort(points[order] @ direction)]
-    order = order.repeat(-(-n_groups // len(order)))
-    seeds, _ = kmeans_plusplus(
-        points[order], n_groups, sample_weight=weights[order], random_state=seed
-    )
-    for moves_left in range(_MOVES * refine, -1, -1):
+    seeds = _spread_seeds(points[order], weights[order], n_groups, rng)
+    for moves_left in range(_MOVES, -1, -1):
         distances = (seeds**2).sum(axis=1) - 2 * points @ seeds.T
         groups = np.eye(n_groups).take(distances.argmin(axis=1), axis=0)
         if moves_left:

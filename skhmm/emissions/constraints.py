@@ -30,7 +30,7 @@ CONSTRAINTS = {
     "binary": Constraint("0 and 1, or booleans", lambda x: (x == 0) | (x == 1), 0.0),
     "count": Constraint(
         "counts up to 2**53, neither negative nor fractional",
-        lambda x: (x >= 0) & (x <= 2**53) & (np.floor(x) == x),
+        lambda x: (np.floor(np.abs(x)) == x) & (x <= 2**53),
         0.0,
     ),
 }
@@ -57,7 +57,8 @@ def check_parameter(label: str, value: object, constraint: str, shape: tuple[int
 def check_support(family: object, data: Sequences, support: Constraint) -> None:
     """Refuse, by its column and row, the first number that a family could never emit."""
     for start, block in blocks(data.values):
-        if (is_wrong := ~support.holds(block) & (block == block)).any():
+        holds = support.holds(block)
+        if not holds.all() and (is_wrong := ~holds & (block == block)).any():
             negatives = is_wrong & (block < 0)  # scikit-learn expects them to be named first
             row, channel = np.argwhere(negatives if negatives.any() else is_wrong)[0].tolist()
             value, sequence = block[row, channel], int(data.owners(np.array(start + row)))

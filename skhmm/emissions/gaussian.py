@@ -69,6 +69,10 @@ class Gaussian(Emission):
         return isinstance(self.reg_covar, str) and self.reg_covar == "auto"
 
     @property
+    def _has_floor(self) -> bool:
+        return self.reg_covar != 0
+
+    @property
     def _layout(self) -> tuple[int, ...]:
         """How the normal distributions are arranged. ``tied`` ties along the last axis."""
         return (self.n_states_,)
@@ -215,7 +219,7 @@ class Gaussian(Emission):
             axis = -3 if self._has_matrices else -1
             second, weight = second.sum(axis=axis), weight.sum(axis=axis)
         new.covariances_ = ratio(second, weight, self.covariances_)
-        if self._is_auto or self.reg_covar:
+        if self._has_floor:
             # A floor that follows the data only stops a variance from shrinking, so EM never falls.
             variances = new._variances() * (_THINNEST if self._has_matrices else 1)
             floors = self._variance_floors(new.means_, variances, counts)
@@ -228,7 +232,7 @@ class Gaussian(Emission):
         return variance_floors(scales, share, means, variances, counts * self._is_auto)
 
     def _floored(self, floors: Array, old: Array | None = None) -> Array:
-        """Raise the covariances to floors that are shaped like the means, but not above ``old``."""
+        """Raise the covariances to floors, which broadcast like means, but not past ``old``."""
         if self.covariance_type == "tied":
             floors = floors.min(axis=-2)
         if self._has_matrices:
@@ -241,13 +245,15 @@ class Gaussian(Emission):
         if self._is_auto or "covariances" in self._fixed:
             return self
         floors = max(float(self.reg_covar), _LEAST_FLOOR) * self._units() ** 2
-        return self._replace(covariances_=self._floored(floors + np.zeros(self.means_.shape)))
+        return self._replace(covariances_=self._floored(floors[np.newaxis]))
 
     def _on_floor(self, counts: Array) -> Array:
+        if not self._has_floor or "covariances" in self._fixed:
+            return np.zeros((self.n_states_, self.n_columns_), bool)
         counts = (counts * self._component_weights().T).T[..., np.newaxis]
-        floors = self._variance_floors(self.means_, 0 * self.means_, counts)
-        is_free = "covariances" not in self._fixed and (self._is_auto or self.reg_covar)
-        is_low = (self._variances() <= 1.001 * floors) & bool(is_free)
+        is_low = self._variances() <= 1.001 * self._variance_floors(
+            self.means_, 0 * self.means_, counts
+        )
         return np.any(is_low.reshape(self.n_states_, -1, self.n_columns_), axis=1)
 
     def _units(self) -> Array:

@@ -1,7 +1,8 @@
 """Ways to share numeric steps among states, at the start of a fit.
 
 Plain k-means splits whatever is widest: a channel of noise, or the one state that holds most of
-the data. So most of these ways also use the order of the steps.
+the data. So most of these ways also use the order of the steps. Each way, and the sticky starts,
+raise the share of fits on real series that find the best optimum: see ``make bench ONLY=starts``.
 """
 
 from collections.abc import Callable
@@ -13,9 +14,7 @@ from .._typing import Array
 from .clustering import cluster, standardised, tightest_clusters
 
 _BIN_EDGES = (-1.27, -0.61, 0.03, 0.63, 1.29)  # about equal shares of a normal, clear of ties
-_SMOOTHED_STEPS = 3
 _MOST_PARTS = 128
-_MOST_WHITENED = 64  # channels
 
 
 @dataclass(frozen=True)
@@ -39,13 +38,8 @@ Guess = Callable[[Sample, int, np.random.Generator], Array]
 """Returns ``(steps, n_states)`` responsibilities."""
 
 
-def by_place(sample: Sample, n_states: int, rng: np.random.Generator) -> Array:
+def by_kmeans(sample: Sample, n_states: int, rng: np.random.Generator) -> Array:
     return cluster(sample.coordinates(), sample.weights, n_states, rng)
-
-
-def by_seeds(sample: Sample, n_states: int, rng: np.random.Generator) -> Array:
-    """As ``by_place``, but more varied."""
-    return cluster(sample.coordinates(), sample.weights, n_states, rng, refine=False)
 
 
 def by_spread(sample: Sample, n_states: int, rng: np.random.Generator) -> Array:
@@ -54,22 +48,8 @@ def by_spread(sample: Sample, n_states: int, rng: np.random.Generator) -> Array:
     return cluster(np.sqrt(distances), sample.weights, n_states, rng)
 
 
-def by_telling_channels(sample: Sample, n_states: int, rng: np.random.Generator) -> Array:
-    return cluster(_telling_points(sample), sample.weights, n_states, rng)
-
-
-def by_level(sample: Sample, n_states: int, rng: np.random.Generator) -> Array:
-    """For states that last: average nearby steps, in units of the noise from step to step."""
-    points, weights = sample.coordinates(), sample.pair_weights
-    if weights.any() and 1 < points.shape[1] <= _MOST_WHITENED:
-        changes = np.diff(points, axis=0)
-        values, vectors = np.linalg.eigh((changes.T * weights) @ changes / weights.sum())
-        points = points @ (vectors / np.sqrt(np.abs(values) + 1e-4)) @ vectors.T
-    links = sample.follows[1:, np.newaxis] / 3
-    for _ in range(_SMOOTHED_STEPS):
-        flow = np.pad(links * np.diff(points, axis=0), ((1, 1), (0, 0)))
-        points = points + np.diff(flow, axis=0)
-    return cluster(points, sample.weights, n_states, rng)
+def by_persistent_channels(sample: Sample, n_states: int, rng: np.random.Generator) -> Array:
+    return cluster(_persistent_points(sample), sample.weights, n_states, rng)
 
 
 def by_neighbours(parts_a_state: int) -> Guess:
@@ -80,7 +60,7 @@ def by_neighbours(parts_a_state: int) -> Guess:
 
     def guess(sample: Sample, n_states: int, rng: np.random.Generator) -> Array:
         n_parts = min(parts_a_state * n_states, max(_MOST_PARTS, n_states))
-        parts = tightest_clusters(_telling_points(sample), sample.weights, n_parts, rng)
+        parts = tightest_clusters(_persistent_points(sample), sample.weights, n_parts, rng)
         pairs = (parts[:-1].T * sample.pair_weights) @ parts[1:]
         sizes = sample.weights @ parts
         roots = np.sqrt(np.where(sizes > 0, sizes, 1.0))[:, np.newaxis]
@@ -92,7 +72,7 @@ def by_neighbours(parts_a_state: int) -> Guess:
     return guess
 
 
-def _telling_points(sample: Sample) -> Array:
+def _persistent_points(sample: Sample) -> Array:
     """Stretch each channel by how much it says about its own next value, as noise does not."""
     points, weights = sample.coordinates(), sample.pair_weights
     if points.shape[1] == 1 or not weights.any():
@@ -109,16 +89,16 @@ def _telling_points(sample: Sample) -> Array:
 
 STICKINESS = (0.0, 0.5, 0.9, 0.0, 0.999)
 GUESSES: list[tuple[Guess, float]] = [
-    (by_place, 0.0),
+    (by_kmeans, 0.0),
     (by_neighbours(3), 0.5),
     (by_spread, 0.9),
-    (by_telling_channels, 0.0),
-    (by_level, 0.999),
-    (by_seeds, 0.0),
+    (by_persistent_channels, 0.0),
+    (by_kmeans, 0.999),
+    (by_kmeans, 0.0),
     (by_spread, 0.5),
-    (by_level, 0.9),
+    (by_kmeans, 0.9),
     (by_neighbours(6), 0.0),
-    (by_seeds, 0.999),
+    (by_kmeans, 0.999),
 ]
 """Each guess, with how sticky the starting moves are. Sticky ones help lasting states, and hurt
 cyclic ones."""

@@ -15,7 +15,7 @@ from ..inference.scratch import lane_array
 from .arithmetic import draw_from_rows, log_of, normalise_rows
 from .clustering import standardised, tightest_clusters
 from .gaussian import Gaussian
-from .guesses import STICKINESS, Guess, Sample, by_level, by_neighbours, by_place, by_spread
+from .guesses import STICKINESS, Guess, Sample, by_neighbours, by_kmeans, by_spread
 
 
 @kernel
@@ -135,7 +135,7 @@ class GaussianMixture(Gaussian):
 
     def _guesses(self) -> Sequence[tuple[Guess, float]]:
         few, more, most = (by_neighbours(n * self.n_mix) for n in (1, 2, 3))
-        guesses = [by_place, more, by_spread, few, by_level, most, few, more, most, more]
+        guesses = [by_kmeans, more, by_spread, few, by_kmeans, most, few, more, most, more]
         return list(zip(guesses, 2 * STICKINESS, strict=True))
 
     def _start(self, sample: Sample, responsibilities: Array, rng: np.random.Generator) -> Self:

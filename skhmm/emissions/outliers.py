@@ -66,13 +66,16 @@ def _blank(channel: int, wild: Array, steps: Array) -> Array:
 
 
 def _values_outside(data: Sequences, low: Array, high: Array) -> list[Array]:
-    found = [(np.zeros(0, int), np.zeros(0))]
+    found = []
     for start, block in blocks(data.values):
         if not start:  # NumPy compares flat arrays far faster than narrow rows
-            low, high = np.tile(low, len(block)), np.tile(high, len(block))
+            low, high = (limit[np.newaxis].repeat(len(block), 0).ravel() for limit in (low, high))
         flat = block.ravel()
         cells = np.flatnonzero((flat < low[: flat.size]) | (flat > high[: flat.size]))
-        found.append((start * data.n_channels + cells, flat[cells]))
+        if len(cells):
+            found.append((start * data.n_channels + cells, flat[cells]))
+    if not found:
+        return 3 * [np.zeros(0)]
     cells, values = map(np.concatenate, zip(*found, strict=True))
     return [*np.divmod(cells, data.n_channels), values]
 

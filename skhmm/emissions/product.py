@@ -107,6 +107,10 @@ class Product(Emission):
             checked |= _prefixed(prefix, dict(parts[-1]._given))
         return self._with_parts(parts)._replace(n_states_=n_states, _given=checked, _fixed=fixed)
 
+    def _after_training(self) -> Self:
+        parts = [part._after_training() for part in self._parts().values()]
+        return Emission._after_training(self._with_parts(parts))
+
     def _count_free(self, allowed_moves: Array) -> int:
         return sum(part._count_free(allowed_moves) for part in self._parts().values())
 

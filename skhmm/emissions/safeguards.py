@@ -17,7 +17,7 @@ _MOST_HALVINGS = 6
 def limited(family: Family, values: Arrays) -> Family:
     """Take new values as far as they are valid, and don't collapse a state."""
     new = _with_valid(family, values)
-    may_collapse = not (family._is_exact or family._is_discrete or family.is_joint)
+    may_collapse = family._has_floor and not family._is_exact
     return _above_floor(new, family) if may_collapse else new
 
 

@@ -42,24 +42,24 @@ class Scales(NamedTuple):
         modes = self.quantiles[np.arange(len(counts)), counts.argmax(axis=1)]
         return np.where((counts.max(axis=1) > 1) & (self.spread > 0), modes, np.nan)
 
-    def extended(self, sample: Subsample, n_columns: int) -> "Scales":
+    def extended(self, sample: Subsample, n_columns: int, for_floors: bool) -> "Scales":
         """Check the scales, and measure again the columns that were constant so far."""
         shapes = 2 * [(n_columns,)] + 3 * [(n_columns, N_QUANTILES)]
         old = Scales(*map(check_floats, [name + "_" for name in self._fields], self, shapes))
         if old.spread.all() or not len(sample.weights):
             return old
-        new = measure_columns(sample)
+        new = measure_columns(sample, for_floors)
         is_new = (old.spread == 0) & (new.spread > 0)
         return Scales(*(np.where(is_new, a.T, b.T).T for a, b in zip(new, old, strict=True)))
 
 
-def measure_columns(sample: Subsample) -> Scales:
-    """Measure each column of a sample of numbers, ignoring NaN."""
+def measure_columns(sample: Subsample, for_floors: bool) -> Scales:
+    """Measure each column of a sample of numbers, ignoring NaN; the floors only if asked."""
     columns = np.ascontiguousarray(sample.values[0].T)
     scales = Scales(*np.zeros((2, len(columns))), *np.zeros((3, len(columns), N_QUANTILES)))
     for column, values in enumerate(columns):
         if not np.isnan(values).all():
-            for array, measured in zip(scales, _measure(values, sample), strict=True):
+            for array, measured in zip(scales, _measure(values, sample, for_floors), strict=False):
                 array[column] = measured
     if ((scales.spread > 0) & (scales.spread < 1 / LARGEST_VALUE)).any():
         raise ValueError("A channel of X varies by under 1e-100, too little to square. Rescale it.")
@@ -90,13 +90,16 @@ class _Distribution:
         )
 
 
-def _measure(column: Array, sample: Subsample) -> tuple[Array | float, ...]:
+def _measure(column: Array, sample: Subsample, for_floors: bool) -> tuple[Array | float, ...]:
     is_seen = column == column
     values, weights = (
         (column, sample.weights) if is_seen.all() else (column[is_seen], sample.weights[is_seen])
     )
     data = _Distribution(values, weights)
     centre, quantiles = data.at(data.total / 2), data.at(_SHARES * data.total)
+    spread = _robust_spread(np.abs(values - centre), weights, quantiles)
+    if not for_floors:
+        return centre, spread, quantiles
     low, high = data.around(quantiles)
     few = max(FEWEST_STEPS, _NARROWEST_SHARE * data.total)
     reach = np.minimum(
@@ -108,7 +111,6 @@ def _measure(column: Array, sample: Subsample) -> tuple[Array | float, ...]:
     if is_repeated.any() and (steps := _grid_steps(data, quantiles) * is_repeated).any():
         shares = (high - low) / data.total
         floors = _GRID_FLOOR * steps**2 * ~_is_state(quantiles, shares, column, sample)
-    spread = _robust_spread(np.abs(values - centre), weights, quantiles)
     return centre, spread, quantiles, np.minimum(reach / 2, spread) ** 2, floors
 
 

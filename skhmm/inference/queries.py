@@ -91,7 +91,8 @@ class _Accumulate(Collector):
     def counts(self, shard: int) -> Counts:
         if shard not in self.shards:
             self.shards[shard] = {name: np.zeros(zero.shape) for name, zero in self.zeros.items()}
-        return Counts(*(self.shards[shard][name] for name in Counts._fields))
+        sums = self.shards[shard]
+        return Counts(sums["starts"], sums["moves"], sums["ends"])
 
     def collect(self, shard: int, tile: Tile) -> None:
         self.add(tile.observed, tile.scores, self.shards[shard])
@@ -102,6 +103,8 @@ class _Accumulate(Collector):
 
 def sum_statistics(parts: list[Arrays]) -> Arrays:
     """Add up statistics, always in the same order."""
+    if len(parts) == 1:
+        return parts[0]
     return {name: sum((part[name] for part in parts[1:]), parts[0][name]) for name in parts[0]}
 
 

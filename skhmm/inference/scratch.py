@@ -17,6 +17,7 @@ _MOST_KEPT = 2**23  # bytes a buffer, between calls
 class _Scratch(threading.local):
     def __init__(self) -> None:
         self.buffers: dict[Hashable, Array] = {}
+        self.views: dict[Hashable, tuple[tuple, Array]] = {}
 
 
 _scratch = _Scratch()
@@ -24,15 +25,20 @@ _scratch = _Scratch()
 
 def lane_array(name: Hashable, *shape: int, dtype: DTypeLike = np.float64) -> Array:
     """Return an aligned, uninitialised ``(*shape, LANES)`` array, valid until ``name`` recurs."""
+    form, view = _scratch.views.get(name, (None, None))
+    if view is not None and form == (shape, dtype):
+        return view
     size = math.prod(shape) * LANES * 8
     buffer = _scratch.buffers.get(name)
     if buffer is None or len(buffer) < size:
         raw = np.empty(size + size // 8 + _CACHE_LINE, np.uint8)
         buffer = _scratch.buffers[name] = raw[-raw.ctypes.data % _CACHE_LINE :]
-    return np.ndarray((*shape, LANES), dtype, buffer)
+    view = np.ndarray((*shape, LANES), dtype, buffer)
+    _scratch.views[name] = (shape, dtype), view
+    return view
 
 
 def release_large_arrays() -> None:
     buffers = _scratch.buffers
     for name in [name for name, buffer in buffers.items() if buffer.size > _MOST_KEPT]:
-        del buffers[name]
+        del buffers[name], _scratch.views[name]

@@ -78,17 +78,18 @@ def fit_encoder(hmm: "HMMEstimator", summaries: list[DataSummary], continuing: b
                 hmm.feature_names_in_ = np.array(names, dtype=object)
         hmm._set_emission(first.emission._fit_encoder(found, None, given))
         return
-    is_fitted = hmm.__sklearn_is_fitted__()  # a class may have had no data so far
-    old = _with_true_statistics(hmm).emission if is_fitted else hmm._emission()
+    # A classifier's model may have had no data so far.
+    model = _with_true_statistics(hmm) if hmm.__sklearn_is_fitted__() else None
+    old = model.emission if model else hmm._emission()
     if _structure(old) != _structure(first.emission):
         raise ValueError(
             "emissions has changed since the last fit. Call fit with warm_start=False."
         )
     new = first.emission._fit_encoder(found, old, given)
     hmm._set_emission(new)
-    if is_fitted:
+    if model:
         hmm.statistics_ = hmm.statistics_ | new._restate(hmm.statistics_, old)
-        hmm._checksum_ = Model(hmm._transitions(), new).checksum()
+        hmm._checksum_ = Model(model.transitions, new).checksum()
 
 
 def _structure(emission: Emission) -> tuple:
@@ -171,7 +172,7 @@ def train(hmm: "HMMEstimator", corpus: Corpus, continuing: bool) -> list[Finding
 
         fit, topology = fit_to(corpus), transitions.topology
         is_free = not (start._given or corpus.is_labelled)
-        if is_free and not any(map(topology.is_ordered, topology.branches())):
+        if is_free:
             fit = look_past_repeats(fit, trainer, corpus, fit_to)
         if is_free and not transitions.given and topology.moves.all():
             fit.model, fit.statistics = fit.model.in_standard_order(fit.statistics)
@@ -223,7 +224,7 @@ def _last_state(transitions: TransitionLearner, corpus: Corpus, statistics: Arra
 def _keep(hmm: "HMMEstimator", fit: Fit, n_iter: int, n_steps: float) -> None:
     transitions, emission = fit.model
     vars(hmm).update({name + "_": value for name, value in transitions.values().items()})
-    hmm._set_emission(emission._for_training(transitions.n_states, {}, frozenset()))
+    hmm._set_emission(emission._after_training())
     hmm.statistics_, hmm._checksum_ = fit.statistics, fit.model.checksum()
     hmm.history_, hmm.converged_ = np.array(fit.history), bool(fit.converged)
     hmm.n_iter_, hmm.n_steps_seen_ = n_iter, n_steps

@@ -33,14 +33,14 @@ def _plain(symbol: Any) -> Any:
     return int(symbol) if isinstance(symbol, float) and symbol.is_integer() else symbol
 
 
-def _all_strings(items: Iterable[Any]) -> bool:
-    """Strings need no tidying and are never missing, which spares a loop over a vocabulary."""
-    return set(map(type, items)) <= {str}
+def _are_plain(items: Iterable[Any]) -> bool:
+    """Strings and integers need no tidying and are never missing; this spares a loop over them."""
+    return set(map(type, items)) <= {str, int}
 
 
 def _plain_list(symbols: Iterable[Any]) -> list:
     items = list(symbols)
-    return items if _all_strings(items) else list(map(_plain, items))
+    return items if _are_plain(items) else list(map(_plain, items))
 
 
 def symbol_array(symbols: Iterable[Any]) -> Array:
@@ -96,7 +96,7 @@ def find_symbols(data: Sequences) -> set:
             fresh = set(_distinct(block[:, 0])) - found
         except TypeError as error:
             raise TypeError(_UNHASHABLE.format(error)) from None
-        if not _all_strings(fresh):
+        if not _are_plain(fresh):
             fresh = {symbol for symbol in fresh if not is_missing(symbol)}
             n_fractional += sum(isinstance(_plain(symbol), float) for symbol in fresh)
             _refuse_continuous(n_fractional)

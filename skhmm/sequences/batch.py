@@ -101,10 +101,15 @@ class Batch:
         count, n_steps = 0, int(self.offsets[-1])
         size = max(BLOCK_SIZE // sum(part.shape[1] for part in self.values), 1)
         for first in range(0, n_steps, size):
-            rows = np.arange(first, min(first + size, n_steps))
-            parts = [part[rows] for part in self.values]
-            seen = [(x == x if x.dtype.kind == "f" else x != MISSING).any(axis=1) for x in parts]
-            if (count := count + int(np.any(seen, axis=0).sum())) >= enough:
+            stop = min(first + size, n_steps)
+            parts = [
+                x[first:stop] if isinstance(x, np.ndarray) else x[np.arange(first, stop)]
+                for x in self.values
+            ]
+            seen = [x == x if x.dtype.kind == "f" else x != MISSING for x in parts]
+            is_whole = any(part.all() for part in seen)
+            count += stop - first if is_whole else int(np.hstack(seen).any(axis=1).sum())
+            if count >= enough:
                 break
         return count
 

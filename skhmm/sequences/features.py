@@ -100,8 +100,10 @@ def _as_names(columns: Sequence[str | int], names: Any) -> list[str] | None:
 
 
 def _record_columns(estimator: Any, X: Data, data: Sequences, rows: Reading) -> None:
-    if is_two_dimensional(X):
+    if is_frame(X):
         validate_data(estimator, X, reset=True, skip_check_array=True)
+    elif is_two_dimensional(X):
+        estimator.n_features_in_ = X.shape[1]
     elif (width := data.n_channels if rows == "steps" else data.width) is not None:
         estimator.n_features_in_ = width
 

@@ -33,6 +33,9 @@ def look_past_repeats(
     emission = fit.model.emission
     if corpus.n_rows < _FEWEST_STEPS or not emission._on_floor(fit.occupancy).any():
         return fit
+    topology = trainer.transitions.topology
+    if any(map(topology.is_ordered, topology.branches())):  # no state there can come and go
+        return fit
     others = corpus.map(lambda batch: replace(batch, values=emission._without_mode(batch.values)))
     if sum(others.collect(_count_gaps)) == sum(corpus.collect(_count_gaps)):
         return fit

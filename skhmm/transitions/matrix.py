@@ -175,6 +175,8 @@ class TransitionLearner(NamedTuple):
         return Transitions(start, rows[:, :-1].copy(), rows[:, -1].copy())
 
     def log_prior(self, transitions: Transitions) -> float:
+        if not self.prior:
+            return 0.0
         free: list[Array | None] = [] if "startprob" in self.fixed else [transitions.startprob]
         free += [] if "transmat" in self.fixed else transitions[1:]
         return sum(dirichlet_log_prior(array, self.prior) for array in free if array is not None)

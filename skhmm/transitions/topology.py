@@ -46,7 +46,7 @@ class Topology(NamedTuple):
 
     def is_positional(self, branch: Array) -> bool:
         """Tell whether an ordered branch spends one step in each state but its last."""
-        return self.is_ordered(branch) and not self.moves[branch[:-1], branch[:-1]].any()
+        return not self.moves[branch[:-1], branch[:-1]].any() and self.is_ordered(branch)
 
 
 def _parallel_branches(n_states: int) -> list[Array]:

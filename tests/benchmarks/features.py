@@ -43,7 +43,7 @@ def fits():
 
     def read():
         data = read_sequences(X, "sequences")
-        model._adopt([model._survey(data, np.ones(len(X)))], continuing=False)
+        model._fit_encoder([model._summarise(data, np.ones(len(X)))], continuing=False)
         model._encode(data)
 
     print(

@@ -11,12 +11,14 @@ if __name__ == "__main__":
     import compare
     import features
     import selection
+    import starts
 
     sections = {
         "hmmlearn": compare.hmmlearn,
         "peers": compare.peers,
         "odd-sizes": compare.odd_sizes,
         "fits": features.fits,
+        "starts": starts.main,
         "start-up": features.start_up,
         "scale": features.scale,
         "tagger": features.tagger,
