@@ -16,12 +16,16 @@ def classes(**options):
     return classifier.fit(X, Y).class_log_likelihood(X)
 
 
+def starts(**options):
+    return GaussianHMMEstimator(2, random_state=0, **options).fit(X).means_
+
+
 def shuffles(**options):
     selector = KLPermutationSelector(k=1, n_permutations=2000, random_state=0, **options)
     return selector.fit(X, Y).pvalues_
 
 
-@pytest.mark.parametrize("job", [classes, shuffles])
+@pytest.mark.parametrize("job", [classes, starts, shuffles])
 @pytest.mark.parametrize("backend", ["threading", "multiprocessing"])
 @pytest.mark.parametrize("verbose", [0, 1])
 def test_a_backend_gives_the_serial_result(job, backend, verbose):

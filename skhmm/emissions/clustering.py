@@ -24,9 +24,7 @@ def _spread_seeds(points: Array, weights: Array, n_seeds: int, rng: np.random.Ge
     return points[chosen]
 
 
-def cluster(
-    points: Array, weights: Array, n_groups: int, rng: np.random.Generator
-) -> Array:
+def cluster(points: Array, weights: Array, n_groups: int, rng: np.random.Generator) -> Array:
     """Assign each point to the nearest of some k-means++ seeds; return one-hot rows.
 
     The seeds first move a few times to the mean of their points.

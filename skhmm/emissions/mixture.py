@@ -15,7 +15,7 @@ from ..inference.scratch import lane_array
 from .arithmetic import draw_from_rows, log_of, normalise_rows
 from .clustering import standardised, tightest_clusters
 from .gaussian import Gaussian
-from .guesses import STICKINESS, Guess, Sample, by_neighbours, by_kmeans, by_spread
+from .guesses import STICKINESS, Guess, Sample, by_kmeans, by_neighbours, by_spread
 
 
 @kernel

@@ -49,7 +49,7 @@ def _are_lone(steps: Array, data: Sequences) -> bool:
     return bool(
         0 < len(steps) <= max(_LARGEST_SHARE * len(data.values), _MOST_DISTINCT)
         and np.diff(runs).max() <= _LONGEST_RUN
-        and (counts < data.lengths[owners]).all()
+        and (data.form == "series" or (counts < data.lengths[owners]).all())
     )
 
 

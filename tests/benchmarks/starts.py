@@ -41,7 +41,10 @@ def main():
     for name, variant in variants.items():
         with patch("skhmm.emissions.base.GUESSES", variant):
             objectives[name] = [
-                [GaussianHMMEstimator(k, random_state=seed).fit(X).history_[-1] for seed in range(5)]
+                [
+                    GaussianHMMEstimator(k, random_state=seed).fit(X).history_[-1]
+                    for seed in range(5)
+                ]
                 for X in series
                 for k in (3, 4, 6)
             ]
