@@ -257,3 +257,22 @@ def test_weights_are_repeats():
 def test_refusals(data, y, cause):
     with pytest.raises(ValueError, match=cause):
         HMMTagger().fit(data, y)
+
+
+@pytest.mark.parametrize("estimator", [None, GaussianNB()])
+@pytest.mark.parametrize("n_recordings", [1, 2, 3])
+def test_a_few_recordings_do_not_dictate_where_others_start_and_end(n_recordings, estimator):
+    source = GaussianHMMEstimator.from_parameters(
+        startprob=np.ones(3) / 3,
+        transmat=0.94 * np.eye(3) + 0.02,
+        means=[0, 1.5, 3],
+        covariances=[1, 1, 1],
+    )
+    X, y = source.sample(300, 20, random_state=1)
+    tagger = HMMTagger(estimator).fit(*source.sample(n_recordings, 2000, random_state=0))
+    assert tagger.score(X, y) > np.mean(source.predict(X) == y) - 0.01
+
+
+def test_true_starts_and_ends_are_still_learned():
+    hmm = HMMTagger().fit(["aabb", "abbb", "aaab"] * 10, ["SMME"] * 30).hmm_
+    assert hmm.startprob_[2] > 0.99 and hmm.endprob_[0] > 0.99

@@ -168,6 +168,7 @@ class HMMEstimator(SequenceModel):
     emissions_: Any
     startprob_: Array
     transmat_: Array
+    endprob_: Array
     statistics_: Arrays
     history_: Array
     converged_: bool

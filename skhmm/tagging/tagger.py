@@ -37,6 +37,7 @@ from ..sequences.batch import UNLABELLED
 from ..sequences.features import read_input
 from ..sequences.packed import Sequences, concatenated_ranges
 from ..sequences.reading import Reading, is_sequence, is_two_dimensional, read_sequences
+from .boundaries import allow_for_arbitrary_cuts
 from .fitting import Labelled, TaggingModel
 from .labels import encode_labels, is_one_series, read_labels, seen_transitions
 from .scores import classifier_posteriors, hybrid_runner, implied_priors, observed_steps, take_steps
@@ -231,6 +232,8 @@ class HMMTagger(OptionalEstimatorMixin, BaseEstimator):
             self.ignores_unlabelled_, self.backoff_ = False, None
         if self._is_series:
             self._adapt_to_series(X, frequencies)
+        elif not (isinstance(self.estimator, HMMEstimator) or self.forbid_unseen_transitions):
+            allow_for_arbitrary_cuts(self.hmm_, labelled, frequencies)
         warn_of(findings)
         return self
 
