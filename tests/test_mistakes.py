@@ -222,3 +222,15 @@ def test_rows_of_numbers_and_text():
         data = read_input(estimator, steps, "steps", reset=False, columns=["sky", "x"])
         assert np.asarray(data.values).tolist() == [["grey", 1.5]]
         assert data.kinds == ("category", "number")
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("zone", [None, "Europe/Paris"])
+def test_dates_that_run_backwards_or_are_shuffled(zone):
+    values = np.random.default_rng(0).normal(np.repeat([0, 4] * 4, 25))
+    series = pd.DataFrame({"x": values}, pd.date_range("2024-01-01", periods=200, tz=zone))
+    model = GaussianHMMEstimator(2, n_init=1, random_state=0)
+    for X in (series[::-1], series.sample(frac=1, random_state=0), [series["x"][::-1]]):
+        with pytest.warns(UserWarning, match="not in rising order"):
+            model.fit(X)
+    model.fit(series).fit(series.iloc[np.r_[:100, 98:200]])

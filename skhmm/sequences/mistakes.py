@@ -12,7 +12,7 @@ import numpy as np
 from .._checks import warn_user
 from .._typing import Array, Data
 from .columns import kind_of
-from .frames import column_names
+from .frames import column_names, index_of
 from .missing import find_equal, find_missing
 from .packed import Sequences
 from .reading import Reading, is_sequence, read_sequences
@@ -37,6 +37,7 @@ def check_input(X: Data, data: Sequences, rows: Reading, *, reset: bool, has_cho
     if reset:
         finding = _padding(data) or _padded_rows(data) or _channels_first(X, data)
         _warn(finding if finding or has_chosen else _stray_columns(X, data, rows))
+        _warn(_out_of_order(X if data.form == "series" else _first_sequence(X)))
     elif len(data) > 1:
         _warn(_single_steps(data) or _padding(data))
 
@@ -306,6 +307,22 @@ def explain_channel_count(data: Sequences, expected: int) -> str:
     if data.n_channels == 1 and data.form != "series":
         return " Each row of X was read as a sequence. If X is itself one sequence, pass [X]."
     return " X seems to have its channels first: transpose each sequence."
+
+
+def _first_sequence(X: Data) -> Data:
+    return X[0] if isinstance(X, list | tuple) and X else None
+
+
+def _out_of_order(sequence: Data) -> str | None:
+    index = index_of(sequence)
+    if index is None or index.dtype.kind != "M" or index.is_monotonic_increasing:
+        return None
+    if 4 * np.count_nonzero(index[1:] < index[:-1]) < len(index):
+        return None  # clocks go back now and then
+    return (
+        "The dates in X's index are not in rising order, but its rows are read from oldest to "
+        "newest. Sort them with sort_index(), and don't shuffle the rows of a sequence."
+    )
 
 
 def _single_steps(data: Sequences) -> str | None:
