@@ -31,7 +31,6 @@ def read(path):
 
 def texts_with_code():
     texts = {path.name: read(path) for path in [README, *MANUAL]}
-    # doctest's finder goes by __module__, which the public classes change.
     for name, item in PUBLIC.items():
         texts[name] = item.__doc__
         for member, value in inspect.getmembers(item) if inspect.isclass(item) else ():
