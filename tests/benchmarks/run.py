@@ -9,6 +9,7 @@ sys.path.append(str(Path(__file__).parents[1]))
 if __name__ == "__main__":
     import accuracy
     import compare
+    import families
     import features
     import selection
     import starts
@@ -17,6 +18,7 @@ if __name__ == "__main__":
         "hmmlearn": compare.hmmlearn,
         "peers": compare.peers,
         "odd-sizes": compare.odd_sizes,
+        "families": families.main,
         "fits": features.fits,
         "starts": starts.main,
         "start-up": features.start_up,
