@@ -161,6 +161,13 @@ def test_a_lone_wild_reading_is_left_out(model, rng):
         assert agreement(model, X) > 0.98
 
 
+def test_several_glitches_of_different_sizes_are_left_out(rng):
+    X = rng.normal(20 + 2 * REGIMES)
+    X[100::200] = [500, -300, 80, 1e6, 950, 7000, -9999]
+    with pytest.warns(UserWarning, match="500 in column 0, row 100; .* and 2 more"):
+        assert agreement(NUMERIC["diag"], X) > 0.95
+
+
 def test_leaving_a_reading_out_is_marking_it_as_missing(rng, tmp_path):
     X = rng.normal(20 + 2 * np.tile(REGIMES, 200)[:, None], 1, (300_000, 2)).reshape(600, 500, 2)
     marked = X.copy()

@@ -10,7 +10,7 @@ from ..sequences.batch import Outlier
 from ..sequences.mapped import blocks, convert_steps
 from ..sequences.packed import Sequences
 
-_MOST_DISTINCT = 3  # on each side; more are a tail, or a rare regime
+_MOST_DISTINCT = 10  # on each side; more are a tail, or a rare regime
 _LONGEST_RUN = 2
 _LARGEST_SHARE = 0.02
 
@@ -47,7 +47,7 @@ def _are_lone(steps: Array, data: Sequences) -> bool:
     runs = np.flatnonzero(np.diff(steps, prepend=-2, append=-2) != 1)
     owners, counts = np.unique(data.owners(steps), return_counts=True)
     return bool(
-        0 < len(steps) <= max(_LARGEST_SHARE * len(data.values), _MOST_DISTINCT)
+        0 < len(steps) <= max(_LARGEST_SHARE * len(data.values), _LONGEST_RUN)
         and np.diff(runs).max() <= _LONGEST_RUN
         and (data.form == "series" or (counts < data.lengths[owners]).all())
     )

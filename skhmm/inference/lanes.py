@@ -159,5 +159,5 @@ def to_lanes(values: Array, fill: float | None = None) -> Array:
 
 
 def from_lanes(in_lanes: Array) -> Array:
-    """Undo ``to_lanes``, keeping its padding."""
-    return in_lanes.transpose(0, 2, 1).reshape(-1, in_lanes.shape[1])
+    """Undo ``to_lanes``, keeping its padding. Each column is contiguous, so sums are quick."""
+    return in_lanes.transpose(1, 0, 2).reshape(in_lanes.shape[1], -1).T

@@ -17,6 +17,7 @@ TRIAL_PASSES = 20
 N_FINALISTS = 2
 _SAME_OBJECTIVE = 1e-9  # a step; closer starts tie, so that rounding can't pick the winner
 _MOST_HALVINGS = 12
+_ROUNDING = 1e-14
 _SLIGHT_FALL = 1e-3  # a step; an update that overshoots by more is not near its optimum
 _STEP_DECAY = 0.6  # stepwise EM converges for exponents above 0.5, and fastest near it
 _MOST_EMPHASIS = 4  # a small batch counts at most this many times its share of all the steps
@@ -69,18 +70,15 @@ class Trainer:
         """
         fall = 0.0
         for n_left in range(_MOST_HALVINGS, -1, -1):
+            transitions, emission = fit.model
             log_likelihood, statistics = corpus.expect(fit.model, self.best_only, n_jobs)
-            objective, (transitions, emission) = (
-                log_likelihood + self.log_prior(fit.model),
-                fit.model,
-            )
-            if fit.previous is None or emission._is_exact or objective >= fit.history[-1]:
+            objective = log_likelihood + self.log_prior(fit.model)
+            if fit.previous is None or emission._is_exact or not n_left:
+                break
+            if objective >= fit.history[-1] - _ROUNDING * abs(fit.history[-1]):
                 break
             fall, before = fall or fit.history[-1] - objective, fit.previous.emission
-            if n_left:
-                fit.model = Model(
-                    transitions, emission._halfway_to(before) if n_left > 1 else before
-                )
+            fit.model = Model(transitions, emission._halfway_to(before) if n_left > 1 else before)
         if not np.isfinite(objective):
             raise corpus.explain_impossible(fit.model)
         return objective, statistics, fall

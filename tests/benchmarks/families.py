@@ -38,7 +38,7 @@ def mixed_model(n_jobs):
 
 
 def dynamax(X):
-    """It has no mixed model, so this is its smoother under jit, with the scores and M-step added."""
+    """It has no mixed model, so this is its smoother under jit, with scores and M-step added."""
     import jax
 
     jax.config.update("jax_enable_x64", True)
@@ -51,7 +51,9 @@ def dynamax(X):
     @jax.jit
     def one_pass(params, x, n, c):
         start, moves, means, variances, rates, table = params
-        scores = norm.logpdf(x, means, variances**0.5) + poisson.logpmf(n, rates) + jnp.log(table)[c]
+        scores = (
+            norm.logpdf(x, means, variances**0.5) + poisson.logpmf(n, rates) + jnp.log(table)[c]
+        )
         found = jax.vmap(hmm_smoother, (None, None, 0))(start, moves, scores)
         moves, weights = found.trans_probs.sum(axis=0), found.smoothed_probs.reshape(-1, N_STATES)
         weights = weights / weights.sum(axis=0)
