@@ -90,6 +90,30 @@ def test_regimes_are_found_behind_repeated_values(case, kind, rng):
     assert agreement(NUMERIC[kind], make(rng)) > least
 
 
+def test_a_good_start_does_not_slide_onto_the_zeros(rng):
+    X = with_zeros(0.4, rng)
+    model = GaussianHMMEstimator(2, means_init=[[0], [0]], covariances_init=[[0.5], [4]])
+    assert agreement(model, X) > 0.8
+    assert agreement(model.set_params(warm_start=True), X) > 0.8
+    for part in 10 * np.split(X, 10):
+        model.partial_fit(part)
+    assert np.mean(model.predict(X) == REGIMES) > 0.8
+
+
+def test_a_frequent_mark_for_no_data_is_left_out(rng):
+    X = np.where(rng.random(len(REGIMES)) < 0.05, -9999, rng.normal(20 + 2 * REGIMES))
+    with pytest.warns(UserWarning, match="left out the commonest value"):
+        fitted = GaussianHMMEstimator(2, random_state=0).fit(column(X))
+    assert_allclose(fitted.means_[:, 0], [20, 22], atol=0.15)
+
+
+@pytest.mark.parametrize("covariance_type", ["full", "tied"])
+def test_closely_correlated_channels_keep_their_covariance(covariance_type, rng):
+    X = 100 * rng.normal(size=(1000, 1)) + rng.normal(size=(1000, 2))
+    fitted = GaussianHMMEstimator(1, covariance_type=covariance_type).fit(X)
+    assert_allclose(fitted.covariances_.reshape(2, 2), np.cov(X.T, bias=True))
+
+
 def test_zeros_still_count_in_their_regimes_variances(rng):
     X = with_zeros(0.4, rng)
     fitted = GaussianHMMEstimator(2, random_state=0).fit(X)

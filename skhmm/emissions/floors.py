@@ -7,6 +7,7 @@ from .scales import FEWEST_STEPS, Scales
 
 DEFAULT_FLOOR = 1e-3
 """As a share of a column's squared spread."""
+_SINGULAR = 1e-6  # of the floor; a thinner direction is an exact dependence among channels
 
 
 def squared_units(scales: Scales) -> Array:
@@ -48,11 +49,14 @@ def _outer_roots(variances: Array) -> Array:
     return roots[..., np.newaxis] * roots[..., np.newaxis, :]
 
 
-def floor_matrices(covariances: Array, floors: Array, old: Array | None = None) -> Array:
+def floor_matrices(
+    covariances: Array, floors: Array, old: Array | None = None, is_believed: Array | bool = False
+) -> Array:
     """Raise matrices until no direction has less variance than ``diag(floors)`` gives it.
 
     This is the most likely matrix among those that respect the floors, so EM still never falls.
-    The floors give way as far as the ``old`` matrices were below them.
+    The floors give way as far as the ``old`` matrices were below them, and for a matrix
+    that ``is_believed`` and is thin only because its channels are closely correlated.
     """
     identity, units = np.eye(floors.shape[-1]), _outer_roots(floors)
     standard = covariances / units
@@ -61,6 +65,8 @@ def floor_matrices(covariances: Array, floors: Array, old: Array | None = None) 
         return covariances
     least = 1.0 if old is None else np.linalg.eigvalsh(old / units)[..., :1].clip(1e-12, 1)
     values, vectors = np.linalg.eigh(standard)
+    is_wide = (np.diagonal(standard, axis1=-2, axis2=-1) >= 1).all(axis=-1, keepdims=True)
+    least = np.where(is_believed & is_wide & (values[..., :1] > _SINGULAR), 0.0, least)
     lift = (vectors * np.maximum(least - values, 0)[..., np.newaxis, :]) @ vectors.swapaxes(-1, -2)
     standard = standard + (lift + lift.swapaxes(-1, -2)) / 2
     # Beside a huge eigenvalue, the floor can be lost in rounding.

@@ -19,6 +19,7 @@ from .normal import DiagonalNormals, FullNormals
 
 _LEAST_FLOOR = 1e-20  # even with reg_covar=0, a constant channel must not have variance 0
 _FARTHEST = 1e7  # in spreads; beyond it, squared distances would swamp all the others
+_STEPS_A_CHANNEL = 10  # with as many, a covariance matrix is believed
 _THINNEST = 0.01  # of a narrow state's own variances, in any direction
 
 
@@ -223,7 +224,12 @@ class Gaussian(Emission):
             # A floor that follows the data only stops a variance from shrinking, so EM never falls.
             variances = new._variances() * (_THINNEST if self._has_matrices else 1)
             floors = self._variance_floors(new.means_, variances, counts)
-            new.covariances_ = new._floored(floors, self.covariances_)
+            is_believed = (
+                weight[..., 0, :] >= _STEPS_A_CHANNEL * self.n_columns_
+                if self._has_matrices
+                else False
+            )
+            new.covariances_ = new._floored(floors, self.covariances_, self._is_auto & is_believed)
         return new._constrained()
 
     def _variance_floors(self, means: Array, variances: Array, counts: Array) -> Array:
@@ -231,12 +237,14 @@ class Gaussian(Emission):
         scales = self._scales()
         return variance_floors(scales, share, means, variances, counts * self._is_auto)
 
-    def _floored(self, floors: Array, old: Array | None = None) -> Array:
+    def _floored(
+        self, floors: Array, old: Array | None = None, is_believed: Array | bool = False
+    ) -> Array:
         """Raise the covariances to floors, which broadcast like means, but not past ``old``."""
         if self.covariance_type == "tied":
             floors = floors.min(axis=-2)
         if self._has_matrices:
-            return floor_matrices(self.covariances_, floors, old)
+            return floor_matrices(self.covariances_, floors, old, is_believed)
         if self.covariance_type == "spherical":  # constant columns have no say
             floors = (floors * ((self.spread_ > 0) | (not self.spread_.any()))).mean(axis=-1)
         return np.maximum(self.covariances_, floors if old is None else np.minimum(floors, old))

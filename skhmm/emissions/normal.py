@@ -106,7 +106,7 @@ class FullNormals:
         return whiteners, blocks, log_spreads.sum(axis=1) + n_channels * _LOG_2_PI / 2
 
     def log_density(self, arrays: Sequence[Array], out: Array) -> None:
-        (observed,) = arrays
+        observed = arrays[0]
         complete = lane_array("complete", len(observed))
         any_partial = mark_complete(observed, complete)
         deviations = lane_array("deviations", self.padded)
@@ -122,7 +122,7 @@ class FullNormals:
             out[rows, :, lanes] = ((log_volume - distance) / 2 + units).T - offsets
 
     def add_moments(self, arrays: Sequence[Array], posteriors: Array, sums: Arrays) -> None:
-        (observed,) = arrays
+        observed = arrays[0]
         complete = lane_array("complete", len(observed))
         any_partial = mark_complete(observed, complete)
         add_joint_moments(

@@ -81,7 +81,7 @@ class _Accumulate(Collector):
             "moves": np.zeros((n_states, n_states)),
             "ends": np.zeros(n_states),
         }
-        self.add = add
+        self.add, self.summed = add, slice(runner.batch.n_unsummed, None)
         self.shards: dict[int, Arrays] = {}
         # A shard must do more work than it takes to clear and add its own statistics.
         size = sum(array.size for array in self.zeros.values())
@@ -95,7 +95,7 @@ class _Accumulate(Collector):
         return Counts(sums["starts"], sums["moves"], sums["ends"])
 
     def collect(self, shard: int, tile: Tile) -> None:
-        self.add(tile.observed, tile.scores, self.shards[shard])
+        self.add(tile.observed[self.summed], tile.scores, self.shards[shard])
 
     def restart(self) -> None:
         self.shards.clear()

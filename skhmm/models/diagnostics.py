@@ -33,7 +33,9 @@ def kinds_for_labelled(is_symbolic: bool) -> set[str]:
 
     There, large tables of symbols are the rule, and a floor under some states only regularises.
     """
-    return {"convergence", "twins", "floor throughout"} | (set() if is_symbolic else {"size"})
+    return {"convergence", "outliers", "twins", "floor throughout"} | (
+        set() if is_symbolic else {"size"}
+    )
 
 
 def _listed(items: Sequence[str]) -> str:
@@ -95,6 +97,15 @@ def floored_variances(fit: Fit, columns: Sequence[object]) -> list[Finding]:
     )
     kind = "floor throughout" if is_floored.all(axis=0).any() else "floor"
     return [Finding(kind, message)] if cells else []
+
+
+def omitted_modes(fit: Fit) -> list[Finding]:
+    message = (
+        "Training left out the commonest value of a column, as it lies far from every regime and "
+        "comes at random, like a mark for 'no data'. Mark it as missing with NaN or, if it is "
+        "real, add a state for it or use ZeroInflated."
+    )
+    return [Finding("outliers", message)] if fit.omits_modes else []
 
 
 def twin_states(twins: Sequence[int]) -> list[Finding]:

@@ -179,6 +179,8 @@ class HMMEstimator(SequenceModel):
     """Of the parameters that ``statistics_`` belong to, so that an edit shows."""
     _n_assumed_steps_: float
     """The weight in ``statistics_`` that stands for given parameters, and not for data."""
+    _ignores_modes_: bool
+    """Whether ``fit`` found the regimes by looking past a repeated value, as later calls must."""
     _last_state_: Array | None
     """The distribution of the state at the end of the last series, if the next may continue it."""
 

@@ -22,7 +22,7 @@ from ..sequences.packed import Sequences
 from ..training.corpus import Corpus
 from ..training.em import Fit, Trainer
 from ..training.model import Model
-from ..training.repeats import look_past_repeats
+from ..training.repeats import look_past_repeats, without_modes
 from ..training.starts import find_twins, given_twins, make_starts
 from ..transitions.matrix import TransitionLearner, Transitions
 from ..transitions.topology import make_topology
@@ -157,25 +157,27 @@ def train(hmm: "HMMEstimator", corpus: Corpus, continuing: bool) -> list[Finding
     transitions, rng = trainer.transitions, make_generator(hmm.random_state)
     if not corpus.n_steps:
         raise ValueError("There is nothing to learn from: every sequence is empty.")
-    twins = np.zeros(hmm.n_states, bool)
-    if isinstance(start, Model):
-        fit = trainer.fit([start], corpus, hmm.n_jobs, hmm.verbose)
-    else:
-        if not any(corpus.collect(lambda batch: batch.count_observed(enough=1))):
-            raise ValueError(NOTHING_MESSAGE)
-        n_starts = None if isinstance(hmm.n_init, str) else hmm.n_init
-        twins = given_twins(start, transitions.topology, corpus)
+    if not (continuing or any(corpus.collect(lambda batch: batch.count_observed(enough=1)))):
+        raise ValueError(NOTHING_MESSAGE)
+    n_starts = None if isinstance(hmm.n_init, str) else hmm.n_init
+    twins = (
+        np.zeros(0, bool)
+        if isinstance(start, Model)
+        else given_twins(start, transitions.topology, corpus)
+    )
 
-        def fit_to(data: Corpus) -> Fit:
-            starts = make_starts(transitions, start, twins, data, n_starts, rng)
-            return trainer.fit(starts, data, hmm.n_jobs, hmm.verbose)
+    def fit_to(data: Corpus) -> Fit:
+        starts = (
+            [start]
+            if isinstance(start, Model)
+            else make_starts(transitions, start, twins, data, n_starts, rng)
+        )
+        return trainer.fit(starts, data, hmm.n_jobs, hmm.verbose)
 
-        fit, topology = fit_to(corpus), transitions.topology
-        is_free = not (start._given or corpus.is_labelled)
-        if is_free:
-            fit = look_past_repeats(fit, trainer, corpus, fit_to)
-        if is_free and not transitions.given and topology.moves.all():
-            fit.model, fit.statistics = fit.model.in_standard_order(fit.statistics)
+    fit = look_past_repeats(fit_to(corpus), trainer, corpus, fit_to)
+    is_numbered = continuing or transitions.given or hmm.emissions_init or corpus.is_labelled
+    if not is_numbered and transitions.topology.moves.all():
+        fit.model, fit.statistics = fit.model.in_standard_order(fit.statistics)
     _keep(hmm, fit, len(fit.history), corpus.n_steps)
     hmm._n_assumed_steps_, hmm._last_state_ = 0.0, _last_state(transitions, corpus, fit.statistics)
 
@@ -187,6 +189,7 @@ def train(hmm: "HMMEstimator", corpus: Corpus, continuing: bool) -> list[Finding
     n_values = max(corpus.n_rows, corpus.n_steps) * n_columns
     return [
         *diagnostics.convergence(type(hmm).__name__, fit, hmm.max_iter),
+        *diagnostics.omitted_modes(fit),
         *diagnostics.twin_states(np.flatnonzero(twins).tolist()),
         *(
             diagnostics.too_many_parameters(hmm.n_parameters_, n_values)
@@ -206,7 +209,10 @@ def train_one_step(hmm: "HMMEstimator", corpus: Corpus) -> None:
         log_entry = log_of(check_probabilities("_last_state_", hmm._last_state_, (hmm.n_states,)))
     n_seen = check_non_negative("n_steps_seen_", hmm.n_steps_seen_)
     weight = n_seen + check_non_negative("_n_assumed_steps_", hmm._n_assumed_steps_)
+    if ignores_modes := hmm._ignores_modes_ is True:
+        corpus = without_modes(corpus, model.emission)
     fit, batch = trainer.step(Fit(model, hmm.statistics_), weight, corpus, hmm.n_jobs, log_entry)
+    fit.ignores_modes = ignores_modes
     _keep(hmm, fit, check_integer("n_iter_", hmm.n_iter_, low=0) + 1, n_seen + corpus.n_steps)
     hmm._last_state_ = _last_state(trainer.transitions, corpus, batch)
 
@@ -227,7 +233,7 @@ def _keep(hmm: "HMMEstimator", fit: Fit, n_iter: int, n_steps: float) -> None:
     hmm._set_emission(emission._after_training())
     hmm.statistics_, hmm._checksum_ = fit.statistics, fit.model.checksum()
     hmm.history_, hmm.converged_ = np.array(fit.history), bool(fit.converged)
-    hmm.n_iter_, hmm.n_steps_seen_ = n_iter, n_steps
+    hmm.n_iter_, hmm.n_steps_seen_, hmm._ignores_modes_ = n_iter, n_steps, fit.ignores_modes
 
 
 def declare(

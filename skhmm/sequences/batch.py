@@ -67,6 +67,8 @@ class Batch:
     numbers: Array | None = None
     """Each sequence's position in the user's X, where some were left out."""
     is_series: bool = False
+    n_unsummed: int = 0
+    """If not 0, so many arrays of ``values`` are scored, and the statistics are of the rest."""
     outliers: list[Outlier] = field(default_factory=list)
     layouts: dict = field(default_factory=dict, init=False, repr=False)
     """The engine's ways of dealing these sequences into lanes, kept from pass to pass."""

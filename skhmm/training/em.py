@@ -34,6 +34,10 @@ class Fit:
     converged: bool = False
     is_stuck: bool = False
     """Whether the update leads downhill, however short its step."""
+    ignores_modes: bool = False
+    """Whether each column's commonest value had no say in the posteriors."""
+    omits_modes: bool = False
+    """Whether that value was left out altogether."""
     previous: Model | None = None
     """The model that the last entry of ``history`` is about."""
 

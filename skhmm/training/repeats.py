@@ -4,14 +4,12 @@ A state that sits on such a value has the highest likelihood, as its density is 
 unbounded, yet it says nothing of the order of the steps. So fits are compared by that instead.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from .._typing import Array, Arrays
-from ..inference.queries import expected_counts, sum_statistics
-from ..inference.runner import Runner, Scorer
+from ..emissions.base import Emission
 from ..sequences.batch import Batch
 from ..sequences.mapped import blocks
 from ..transitions.matrix import Transitions
@@ -31,21 +29,43 @@ def look_past_repeats(
     Return whichever fit explains more of the order of the steps.
     """
     emission = fit.model.emission
-    if corpus.n_rows < _FEWEST_STEPS or not emission._on_floor(fit.occupancy).any():
+    if (
+        corpus.is_labelled
+        or corpus.n_rows < _FEWEST_STEPS
+        or not emission._on_floor(fit.occupancy).any()
+    ):
         return fit
     topology = trainer.transitions.topology
     if any(map(topology.is_ordered, topology.branches())):  # no state there can come and go
         return fit
-    others = corpus.map(lambda batch: replace(batch, values=emission._without_mode(batch.values)))
+    others = without_modes(corpus, emission)
     if sum(others.collect(_count_gaps)) == sum(corpus.collect(_count_gaps)):
         return fit
     second = fit_to(others)
-    model, gain = second.model, _gain_from_order(second, others)
+    gain = _gain_from_order(second, others)
     # The repeated values still belong to their regimes, so they count in the last M-step.
-    statistics = sum_statistics(corpus.collect(lambda batch: _statistics_of_all(model, batch)))
-    second.model, second.statistics = trainer.maximise(model, statistics)
-    gain = max(gain, _gain_from_order(second, corpus))
+    statistics = _with_unscored_modes(corpus, emission).expect(second.model, False, 1)[1]
+    model, statistics = trainer.maximise(second.model, statistics)
+    third = replace(second, model=model, statistics=statistics, ignores_modes=True)
+    if _gain_from_order(third, others) > gain / 2:
+        second, gain = third, max(gain, _gain_from_order(third, corpus))
+    else:  # they lie far from every regime, as a mark for "no data" does
+        second.ignores_modes = second.omits_modes = True
     return second if gain > _CLEAR_FACTOR * _gain_from_order(fit, corpus) + _CLEAR_GAIN else fit
+
+
+def without_modes(corpus: Corpus, emission: Emission) -> Corpus:
+    return corpus.map(lambda batch: replace(batch, values=emission._without_mode(batch.values)))
+
+
+def _with_unscored_modes(corpus: Corpus, emission: Emission) -> Corpus:
+    """Sum up every value, but by posteriors on which the commonest ones have no say."""
+
+    def extend(batch: Batch) -> Batch:
+        scored = emission._without_mode(batch.values)
+        return replace(batch, values=(*scored, *batch.values), n_unsummed=len(scored))
+
+    return corpus.map(extend)
 
 
 def _count_gaps(batch: Batch) -> int:
@@ -61,18 +81,3 @@ def _gain_from_order(fit: Fit, corpus: Corpus) -> float:
         emission,
     )
     return corpus.expect(fit.model, False, 1)[0] - corpus.expect(shuffled, False, 1)[0]
-
-
-def _statistics_of_all(model: Model, batch: Batch) -> Arrays:
-    """Sum up every value, by posteriors on which the commonest ones have no say."""
-    emission, n_arrays = model.emission, len(batch.values)
-    both = replace(batch, values=(*emission._without_mode(batch.values), *batch.values))
-    (width, score, _), add = emission._scorer(), emission._adder()
-    scorer = Scorer(width, lambda observed, out: score(observed[:n_arrays], out))
-    runner = Runner.of(model.transitions.chain(), scorer, both, 1)
-    runner.weights = runner.layout.spread(batch.weights)
-
-    def add_all(observed: Sequence[Array], posteriors: Array, sums: Arrays) -> None:
-        add(observed[n_arrays:], posteriors, sums)
-
-    return expected_counts(runner, emission._zero_statistics(), add_all, False, None)[1]
