@@ -341,6 +341,8 @@ def test_values_that_fit_discards_are_reported(rng):
     X, model = column(rng.normal(4.0 * REGIMES)), GaussianHMMEstimator(2, n_init=1)
     model.transmat_, model.covars_ = np.array([[0.5, 0.5], [0.0, 1.0]]), np.ones((2, 1))
     with pytest.warns(UserWarning, match="transmat_init=, covariances_init="):
+        HMMTagger(model).fit(X, REGIMES)
+    with pytest.warns(UserWarning, match="transmat_init=, covariances_init="):
         model.fit(X)
     model.fit(X).set_params(covariance_type="full").fit(X)  # refitting is no cause
     model.means_ = model.means_ + 1

@@ -192,6 +192,8 @@ class HMMTagger(OptionalEstimatorMixin, BaseEstimator):
         """
         self._check_params()
         forget_fit(self)
+        if isinstance(self.estimator, HMMEstimator):
+            warn_of(self.estimator._discarded())
         self._rows = self._choose_reading(X, y)
         data = self._read(X, self.estimator, reset=True)
         labels = read_labels(y, data)
