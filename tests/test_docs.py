@@ -10,7 +10,9 @@ import pytest
 from matplotlib import pyplot
 
 import skhmm
+import skhmm.emissions
 import skhmm.plot
+import skhmm.testing
 from skhmm import _checks, preprocessing
 from skhmm.markov_chain import estimator as markov_chain
 from skhmm.models import hmm
@@ -22,7 +24,8 @@ matplotlib.use("Agg")
 ROOT = Path(__file__).resolve().parents[1]
 README = ROOT / "README.md"
 MANUAL = sorted((ROOT / "docs").glob("*.rst"))
-PUBLIC = {name: getattr(module, name) for module in (skhmm, skhmm.plot) for name in module.__all__}
+MODULES = (skhmm, skhmm.emissions, skhmm.plot, skhmm.testing)
+PUBLIC = {name: getattr(module, name) for module in MODULES for name in module.__all__}
 
 
 def read(path):

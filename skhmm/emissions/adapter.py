@@ -11,6 +11,10 @@ from ..inference.lanes import from_lanes
 if TYPE_CHECKING:
     from .base import Emission
 
+COUNTS = "_counts"
+"""A statistic that is kept beside the family's own: the weight of each state and column."""
+_RESTATING_DRAWS = 64
+
 
 def _observed(family: "Emission", steps: Array) -> tuple[Array | slice, Array, Array | None]:
     """Return the rows that have data, those as ``log_prob`` takes them, and a mask of any gaps.
@@ -44,6 +48,11 @@ def log_likelihood(family: "Emission", observed: Sequence[Array], out: Array) ->
             f"{type(family).__name__}.log_prob gave NaN, or the shape {terms.shape} for {len(x)} "
             f"steps and {n_states} states. Try it with skhmm.testing.check_emission."
         )
+    if terms.ndim == 2 and len(x) and family.n_columns_ > 1 and not family.is_joint:
+        raise ValueError(
+            f"{type(family).__name__}.log_prob must give a term for each column, so that gaps can "
+            "be left out. If the columns are not independent, set is_joint = True."
+        )
     if terms.ndim == 3:
         terms = terms if is_seen is None else np.where(is_seen, terms, 0.0)
         terms = terms[:, :, 0] if terms.shape[2] == 1 else np.einsum("skc->sk", terms)
@@ -59,6 +68,7 @@ def add_statistics(
     x, weights = weighted(family, from_lanes(observed[0]), from_lanes(posteriors))
     for name, value in family.statistics(x, weights).items():
         sums[name] += value
+    sums[COUNTS] += np.einsum("skc->kc", weights)
 
 
 def zero_statistics(family: "Emission") -> Arrays:
@@ -66,4 +76,22 @@ def zero_statistics(family: "Emission") -> Arrays:
     statistics = family.statistics(*nothing)
     if taken := statistics.keys() & {"starts", "moves", "ends"}:
         raise ValueError(f"The transitions have a statistic {taken.pop()!r}. Rename the family's.")
-    return {name: np.zeros(np.shape(value)) for name, value in statistics.items()}
+    zeros = {name: np.zeros(np.shape(value)) for name, value in statistics.items()}
+    return zeros | {COUNTS: nothing[1].sum(axis=0)}
+
+
+def restate(new: "Emission", statistics: Arrays, old: "Emission") -> Arrays:
+    """Change the statistics as much as the new parameters change those of some draws.
+
+    Sums of the data alone stay as they are. Gradients shrink by the step that was taken along
+    them, which ``partial_fit`` would otherwise take again with each batch.
+    """
+    x = new._draws(_RESTATING_DRAWS).reshape(-1, 1, new.n_columns_)
+    is_own = np.tile(np.eye(new.n_states_), (_RESTATING_DRAWS, 1))[:, :, np.newaxis]
+    weights = is_own * statistics[COUNTS] / _RESTATING_DRAWS
+    with np.errstate(all="ignore"):
+        after, before = new.statistics(x, weights), old.statistics(x, weights)
+        changes = {name: after[name] - before[name] for name in after}
+    return statistics | {
+        n: statistics[n] + np.where(np.isfinite(c), c, 0) for n, c in changes.items()
+    }

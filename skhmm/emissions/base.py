@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 
 from .._base import Estimator
-from .._checks import ParameterError, check_option, check_size
+from .._checks import ParameterError, check_floats, check_option, check_size
 from .._typing import Array, Arrays
 from ..inference.lanes import from_lanes, to_lanes
 from ..inference.runner import Adder, Scorer
@@ -24,7 +24,7 @@ from ..sequences.packed import Sequences
 from . import adapter, safeguards
 from .arithmetic import mixture_moments
 from .clustering import standardised
-from .constraints import CONSTRAINTS, check_parameter, check_support, typical_value
+from .constraints import CONSTRAINTS, check_parameter, check_support, count_free, typical_value
 from .floors import DEFAULT_FLOOR, variance_floors
 from .guesses import GUESSES, Guess, Sample
 from .outliers import blank_where, remove_outliers
@@ -32,6 +32,7 @@ from .scales import Scales, measure_columns
 
 Summary: TypeAlias = Any
 """What a family must know of some training data to encode it. Only that family reads it."""
+_COMPILED = {"log_prob": "_scorer", "statistics": "_adder", "update": "_maximise"}
 _SUMMARY_WIDTH = 64  # a column's scale needs fewer steps than a start does
 _POOLED_SHARE = 0.01  # of each state's start; a probability that starts at 0 could never grow
 
@@ -47,8 +48,8 @@ class Emission(Estimator):
     ----------
     parameters : dict
         Each parameter's name and constraint: "real", "positive", "non-negative", "fraction",
-        "probability" or "simplex". A fitted family holds ``name_``, by default of shape
-        ``(n_states, n_columns)``.
+        "probability", "simplex" (sums to 1 along the last axis) or "covariance" (matrices on the
+        last two axes). A fitted family holds ``name_``, by default ``(n_states, n_columns)``.
     support : str
         What observations may be: "real", "positive", "non-negative", "fraction", "probability",
         "angle", "count" or "binary".
@@ -73,16 +74,28 @@ class Emission(Estimator):
 
     _emits_on_arcs: ClassVar[bool] = False
     _is_exact: ClassVar[bool] = False
-    """Whether ``update`` is known never to lower the likelihood, and to keep to the floor."""
+    """Whether ``update`` is known never to lower the likelihood."""
     _location: ClassVar[str | None] = None
     """The parameter that places the states. Where it is given, starts don't guess at them."""
     _starts_vary: ClassVar[bool] = False
     """Whether starts differ even where each step's state is known."""
     _outlier_gap: ClassVar[float] = 2.0
     """How far beyond all other values an outlier lies, in units of their range."""
+    _grid_margin: ClassVar[float] = 1.0
+    """How many times a normal state's variance it takes to stay off one rounded value."""
     _n_arrays = 1
     _fixed: frozenset[str] = frozenset()
     _given: Mapping[str, Array] = {}
+
+    def __init_subclass__(cls, **kwargs: object) -> None:
+        super().__init_subclass__(**kwargs)
+        parent = super(cls, cls)
+        for public, private in _COMPILED.items():
+            if public in vars(cls) and getattr(parent, private) is not getattr(Emission, private):
+                raise TypeError(
+                    f"{cls.__name__}.{public} would never be called, as its parent runs compiled "
+                    "code in its place. Subclass Emission itself."
+                )
 
     def log_prob(self, x: Array) -> Array:
         """Compute the log density, or log probability, of observations in each state.
@@ -95,7 +108,7 @@ class Emission(Estimator):
         Returns
         -------
         ndarray of shape (n_steps, n_states, n_columns) or (n_steps, n_states)
-            A term for each column. A joint family, and most built-in ones, give their total.
+            A term for each column, or a joint family's total. Most built-in ones give totals too.
         """
         return self._log_likelihoods(self._encode(Sequences.single(x[:, 0])))
 
@@ -105,7 +118,7 @@ class Emission(Estimator):
         Parameters
         ----------
         x : ndarray of shape (n_steps, 1, n_columns)
-            As in ``log_prob``.
+            As in ``log_prob``. There may be no steps.
         weights : ndarray of shape (n_steps, n_states, n_columns)
             How much each value counts for each state; 0 for one that stands in for a gap. For a
             joint family, the last axis has length 1.
@@ -121,7 +134,7 @@ class Emission(Estimator):
         """Estimate the parameters from the statistics of all the steps: the M-step.
 
         An iterative update need only improve on the present parameters. If it overshoots, its
-        step is halved. A state whose new values are not finite or not allowed keeps its old ones.
+        step is halved. A state whose new values are not finite keeps its old ones.
 
         Parameters
         ----------
@@ -229,6 +242,8 @@ class Emission(Estimator):
         ]
         if missing and family._scorer is Emission._scorer:
             raise ParameterError(f"The emission family {name} must define {', '.join(missing)}.")
+        if not self.parameters or not isinstance(self.parameters, Mapping):
+            raise ParameterError(f"{name}.parameters must be a dict such as {{'means': 'real'}}.")
         check_option(f"{name}.support", self.support, CONSTRAINTS)
         for parameter, constraint in self.parameters.items():
             check_option(f"{name}.parameters[{parameter!r}]", constraint, CONSTRAINTS)
@@ -248,10 +263,18 @@ class Emission(Estimator):
         return {}
 
     def _declare(self, values: Arrays) -> Self:
-        """Take known parameters, reading the number of columns off their shapes."""
-        values = {name: v.reshape(-1, 1) if v.ndim < 2 else v for name, v in values.items()}
-        n_columns = max(values[next(iter(self.parameters))].shape[1], 1)
-        return self._replace(n_columns_=n_columns)._with_values(values)
+        """Take known parameters, with the number of columns that suits most of their shapes."""
+        shapes = {name: value.shape for name, value in values.items()}
+        n_states = len(np.atleast_1d(next(iter(values.values()))))
+        sizes = sorted({1, *(size for shape in shapes.values() for size in shape[1:] if size)})
+        options = [self._replace(n_states_=n_states, n_columns_=size) for size in sizes]
+        new = max(options, key=lambda f: len(f.parameter_shapes().items() & shapes.items()))
+        return new._with_values(new._unflattened(values))
+
+    def _unflattened(self, values: Arrays) -> Arrays:
+        """Let a parameter of one column be given as a flat list."""
+        shapes = self.parameter_shapes()
+        return {n: v[:, None] if shapes[n] == (*v.shape, 1) else v for n, v in values.items()}
 
     def _for_training(
         self, n_states: int, given: Mapping[str, object], fixed: frozenset[str]
@@ -260,7 +283,8 @@ class Emission(Estimator):
         new = self._replace(n_states_=n_states, _fixed=fixed)
         n_values = sum(math.prod(shape) for shape in new.parameter_shapes().values())
         check_size("The emission parameters", n_values, "Use fewer states, or a simpler family.")
-        new._given = {name: new._check_value(name, v, name + "_init") for name, v in given.items()}
+        values = new._unflattened({n: check_floats(n + "_init", v) for n, v in given.items()})
+        new._given = {name: new._check_value(name, v, name + "_init") for name, v in values.items()}
         return new
 
     def _after_training(self) -> Self:
@@ -268,7 +292,7 @@ class Emission(Estimator):
 
     def _count_free(self, allowed_moves: Array) -> int:
         return sum(
-            math.prod(shape) // shape[-1] * (shape[-1] - (self.parameters[name] == "simplex"))
+            count_free(self.parameters[name], shape)
             for name, shape in self.parameter_shapes().items()
             if name not in self._fixed
         )
@@ -295,7 +319,7 @@ class Emission(Estimator):
     @property
     def _has_floor(self) -> bool:
         """Whether its variances need a floor that follows the data."""
-        return not (self._is_discrete or self.is_joint)
+        return not self._is_discrete
 
     def _summarise(self, data: Sequences, weights: Array) -> Summary:
         sample = Batch((data.values,), data.offsets, weights).subsample(
@@ -355,7 +379,7 @@ class Emission(Estimator):
 
     def _features(self, x: Array) -> Array:
         """What is worth computing once for each step, and not in every pass."""
-        return x
+        return x + 0 * x.sum(axis=1, keepdims=True) if self.is_joint else x  # a gap spreads
 
     def _stabilise(self, x: Array) -> Array:
         """A rising function under which the family's values are about normal."""
@@ -398,8 +422,9 @@ class Emission(Estimator):
     # The M-step
 
     def _maximise(self, statistics: Arrays) -> Self:
+        own = {name: value for name, value in statistics.items() if name != adapter.COUNTS}
         with np.errstate(all="ignore"):
-            return safeguards.limited(self, self.update(statistics))
+            return safeguards.limited(self, self.update(own))
 
     def _halfway_to(self, old: Self) -> Self:
         """Halve the step that led here, unless ``update`` can't have overshot."""
@@ -409,18 +434,24 @@ class Emission(Estimator):
             {n: (v + getattr(old, n + "_")) / 2 for n, v in self._values().items()}
         )
 
+    @property
+    def _keeps_to_floor(self) -> bool:
+        """Whether ``update`` applies the floor under variances itself."""
+        return self._is_exact
+
     def _variance_floors(self, means: Array, variances: Array, counts: Array) -> Array:
-        return variance_floors(self._scales(), DEFAULT_FLOOR, means, variances, counts)
+        scales = self._scales()
+        scales = scales._replace(grid_floors=self._grid_margin * scales.grid_floors)
+        return variance_floors(scales, DEFAULT_FLOOR, means, variances, counts)
 
     def _on_floor(self, counts: Array) -> Array:
         """Mark the ``(states, columns)`` whose variance rests on the floor."""
         if not self._has_floor:
             return np.zeros((self.n_states_, self.n_columns_), bool)
-        means, variances = (
-            self._sort_keys() if self._is_exact else safeguards.entropy_variances(self)
-        )
-        floors = self._variance_floors(means, 0 * means, counts[:, np.newaxis])
-        return variances <= (1.001 if self._is_exact else 1.1) * floors
+        if not self._keeps_to_floor:
+            return safeguards.widths(self, counts[:, np.newaxis]) <= 1.1
+        means, variances = self._sort_keys()
+        return variances <= 1.001 * self._variance_floors(means, 0 * means, counts[:, np.newaxis])
 
     def _log_prior(self) -> float:
         """The log density, up to a constant, of the prior that ``update`` applies."""
@@ -428,7 +459,9 @@ class Emission(Estimator):
 
     def _restate(self, statistics: Arrays, old: Self) -> Arrays:
         """Restate for this family the statistics that an ``old`` one gathered."""
-        return statistics
+        return (
+            adapter.restate(self, statistics, old) if adapter.COUNTS in statistics else statistics
+        )
 
     def _own_statistics(self, count: float) -> Arrays:
         """The statistics of ``count`` steps a state, drawn from these very parameters."""

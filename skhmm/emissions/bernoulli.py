@@ -20,6 +20,13 @@ class Bernoulli(ExponentialFamily):
     ----------
     probabilities_ : ndarray of shape (n_states, n_columns)
         The probability of a 1. A learned one is at least 1e-8 from 0 and from 1.
+
+    Examples
+    --------
+    >>> from skhmm import HMMEstimator, emissions
+    >>> model = HMMEstimator(1, emissions=emissions.Bernoulli())
+    >>> model.fit([[1], [0], [0], [0]]).emissions_.probabilities_
+    array([[0.25]])
     """
 
     parameters = {"probabilities": "probability"}

@@ -21,6 +21,13 @@ class Beta(ExponentialFamily):
     ----------
     alphas_, betas_ : ndarray of shape (n_states, n_columns)
         The mean is ``alphas_ / (alphas_ + betas_)``.
+
+    Examples
+    --------
+    >>> from skhmm import HMMEstimator, emissions
+    >>> model = HMMEstimator(1, emissions=emissions.Beta())
+    >>> model.fit([[0.2], [0.5], [0.8]]).emissions_.alphas_.round(1)
+    array([[1.9]])
     """
 
     parameters = {"alphas": "positive", "betas": "positive"}

@@ -87,6 +87,13 @@ class Categorical(Alphabet, Emission):
         The alphabet.
     unknown_prob_ : float
         The probability of a symbol outside it: half an occurrence in the training data.
+
+    Examples
+    --------
+    >>> from skhmm import HMMEstimator, emissions
+    >>> model = HMMEstimator(1, emissions=emissions.Categorical(emission_prior=0))
+    >>> model.fit(["abbb"]).emissions_.emissionprob_
+    array([[0.25, 0.75]])
     """
 
     parameters = {"emissionprob": "simplex"}

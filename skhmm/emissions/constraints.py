@@ -1,5 +1,6 @@
 """The sets in which a family's parameters and observations may lie."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -19,6 +20,17 @@ class Constraint(NamedTuple):
     """A value in the set."""
 
 
+def _are_covariances(matrices: Array) -> Array:
+    """Mark each entry of the matrices that are symmetric and positive definite."""
+    with np.errstate(all="ignore"):
+        roots = np.sqrt(np.diagonal(matrices, axis1=-2, axis2=-1))
+        scaled = matrices / roots[..., np.newaxis] / roots[..., np.newaxis, :]
+    scaled = np.nan_to_num(scaled, posinf=0, neginf=0)
+    is_symmetric = np.abs(scaled - scaled.swapaxes(-1, -2)).max(axis=(-2, -1)) < 1e-6
+    holds = is_symmetric & (np.linalg.eigvalsh(scaled)[..., 0] > 1e-9)
+    return np.broadcast_to(holds[..., np.newaxis, np.newaxis], matrices.shape)
+
+
 CONSTRAINTS = {
     "real": Constraint("real numbers", np.isfinite, 0.0),
     "positive": Constraint("positive numbers", lambda x: x > 0, 1.0),
@@ -26,6 +38,7 @@ CONSTRAINTS = {
     "fraction": Constraint("numbers strictly between 0 and 1", lambda x: (x > 0) & (x < 1), 0.5),
     "probability": Constraint("numbers from 0 to 1", lambda x: (x >= 0) & (x <= 1), 0.5),
     "simplex": Constraint("probabilities that sum to 1 along the last axis", lambda x: x >= 0, 1.0),
+    "covariance": Constraint("symmetric, positive definite matrices", _are_covariances, 1.0),
     "angle": Constraint("angles in radians, from -2 pi to 2 pi", lambda x: abs(x) < 6.29, 0.0),
     "binary": Constraint("0 and 1, or booleans", lambda x: (x == 0) | (x == 1), 0.0),
     "count": Constraint(
@@ -37,9 +50,18 @@ CONSTRAINTS = {
 
 
 def typical_value(constraint: str, shape: tuple[int, ...]) -> Array:
-    return np.full(
-        shape, 1 / shape[-1] if constraint == "simplex" else CONSTRAINTS[constraint].typical
-    )
+    if constraint == "covariance":
+        return np.zeros(shape) + np.eye(shape[-1])
+    if constraint == "simplex":
+        return np.full(shape, 1 / shape[-1])
+    return np.full(shape, CONSTRAINTS[constraint].typical)
+
+
+def count_free(constraint: str, shape: tuple[int, ...]) -> int:
+    n_rows, width = math.prod(shape[:-1]), shape[-1]
+    if constraint == "covariance":
+        return n_rows * (width + 1) // 2
+    return n_rows * (width - (constraint == "simplex"))
 
 
 def check_parameter(label: str, value: object, constraint: str, shape: tuple[int, ...]) -> Array:
@@ -65,9 +87,9 @@ def check_support(family: object, data: Sequences, support: Constraint) -> None:
             place = f"row {start + row - data.offsets[sequence]}"
             place += "" if data.form == "series" else f" of sequence {sequence}"
             kind = "Negative values in data: " if value < 0 else ""
-            fix = f"use ZeroInflated({family!r})" if value == 0 else "choose another family"
+            fix = "wrap the family in ZeroInflated" if value == 0 else "choose another family"
             raise ValueError(
                 f"{kind}{type(family).__name__} takes {support.description}, but "
-                f"{data.name_channel(channel)} has {value:g} in {place}. Mark it as missing with "
-                f"NaN, or {fix}."
+                f"{data.name_channel(channel)} has {value:.12g} in {place}. Mark it as missing "
+                f"with NaN, or {fix}."
             )

@@ -21,6 +21,13 @@ class Gamma(ExponentialFamily):
     ----------
     means_, shapes_ : ndarray of shape (n_states, n_columns)
         The standard deviation is ``means_ / sqrt(shapes_)``.
+
+    Examples
+    --------
+    >>> from skhmm import HMMEstimator, emissions
+    >>> model = HMMEstimator(1, emissions=emissions.Gamma())
+    >>> model.fit([[0.5], [2.5], [6.0]]).emissions_.means_
+    array([[3.]])
     """
 
     parameters = {"means": "positive", "shapes": "positive"}
@@ -40,6 +47,7 @@ class Gamma(ExponentialFamily):
         mean = self._unless_fixed("means", means[0])
         shapes = gamma_shape(np.log(mean) - means[1] + means[0] / mean - 1)
         most = mean**2 / self._variance_floors(mean, mean**2 / shapes, counts)
+        most = most.clip(max=1e10)  # above, rounding would swamp the density
         return {"means": mean, "shapes": np.minimum(shapes, np.maximum(most, self.shapes_))}
 
     def _stabilise(self, x: Array) -> Array:

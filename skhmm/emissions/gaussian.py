@@ -46,6 +46,13 @@ class Gaussian(Emission):
         ``(n_columns, n_columns)`` if "tied", and ``(n_states,)`` if "spherical".
     centre_, spread_ : ndarray of shape (n_columns,)
         The median and a robust standard deviation of each training column.
+
+    Examples
+    --------
+    >>> from skhmm import HMMEstimator, emissions
+    >>> model = HMMEstimator(1, emissions=emissions.Gaussian())
+    >>> model.fit([[0.0], [1.0], [2.0], [3.0]]).emissions_.covariances_
+    array([[1.25]])
     """
 
     parameters = {"means": "real", "covariances": "positive"}

@@ -20,6 +20,13 @@ class LogNormal(ExponentialFamily):
     ----------
     log_means_, log_variances_ : ndarray of shape (n_states, n_columns)
         The mean and the variance of the logarithm.
+
+    Examples
+    --------
+    >>> from skhmm import HMMEstimator, emissions
+    >>> model = HMMEstimator(1, emissions=emissions.LogNormal())
+    >>> model.fit([[0.1], [1.0], [10.0]]).emissions_.log_variances_.round(1)
+    array([[3.5]])
     """
 
     parameters = {"log_means": "real", "log_variances": "positive"}
@@ -40,6 +47,7 @@ class LogNormal(ExponentialFamily):
         mean = self._unless_fixed("log_means", means[0])
         variance, median = means[1] - 2 * mean * means[0] + mean**2, np.exp(mean)
         least = np.log1p(self._variance_floors(median, variance * median**2, counts) / median**2)
+        least = np.maximum(least, 1e-11 * mean**2)  # below, rounding would swamp the density
         variance = np.maximum(variance, np.minimum(least, self.log_variances_))
         return {"log_means": mean, "log_variances": variance}
 

@@ -64,6 +64,13 @@ class GaussianMixture(Gaussian):
         Each component's mean.
     covariances_ : ndarray
         For each state, what ``sklearn.mixture.GaussianMixture`` holds.
+
+    Examples
+    --------
+    >>> from skhmm import HMMEstimator, emissions
+    >>> model = HMMEstimator(1, emissions=emissions.GaussianMixture(2), random_state=0)
+    >>> model.fit([[-1], [0], [1], [9], [10], [11]]).emissions_.weights_
+    array([[0.5, 0.5]])
     """
 
     parameters = Gaussian.parameters | {"weights": "simplex"}

@@ -33,6 +33,13 @@ class Multinomial(ExponentialFamily):
         The probability of each column at one trial.
     mean_total_ : float
         The mean total of a training step.
+
+    Examples
+    --------
+    >>> from skhmm import HMMEstimator, emissions
+    >>> model = HMMEstimator(1, emissions=emissions.Multinomial(emission_prior=0))
+    >>> model.fit([[1, 2], [0, 4], [1, 0]]).emissions_.probabilities_
+    array([[0.25, 0.75]])
     """
 
     parameters = {"probabilities": "simplex"}

@@ -9,7 +9,10 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from .._typing import Array, Arrays
+from ..sequences.packed import Sequences
 from .base import Emission
+from .constraints import Constraint, check_support
+from .floors import squared_units
 
 _LINKS = {
     "real": (np.positive, np.positive),
@@ -19,6 +22,7 @@ _LINKS = {
 _DIFFERENCE = 1e-4
 _LEAST_CURVATURE = 1e-6  # as a share of the outer product
 _LONGEST_STEP = 3.0  # in standard deviations of one observation
+_START_MARGIN = 0.01  # of the interquartile range
 _START_SHARES = (np.arange(100) + 0.5) / 100
 
 
@@ -38,13 +42,34 @@ class NewtonFamily(Emission):
         """The ends of each state's support."""
         raise NotImplementedError
 
-    def _fixed_support(self) -> Array:
-        """The ends of the support that don't follow the parameters; the others are infinite."""
-        raise NotImplementedError
-
     def _rough_fits(self, values: Array) -> list[Arrays]:
         """One or more guesses at the parameters of some unweighted values."""
         raise NotImplementedError
+
+    def _edge_array(self) -> Array:
+        return np.array(np.broadcast_arrays(*self._edges(), *self._values().values())[:2])
+
+    def _sized(self, size: float) -> Arrays:
+        return {n: np.array(0.5 if c == "fraction" else size) for n, c in self.parameters.items()}
+
+    def _fixed_support(self) -> Array:
+        """The ends of the support that don't follow the parameters; the others are infinite."""
+        small, large = (self._with_values(self._sized(size))._edge_array() for size in (2, 9))
+        return np.where(small == large, small, [-np.inf, np.inf])
+
+    def _check_support(self, data: Sequences) -> None:
+        low, high = ends = self._fixed_support()
+        with np.errstate(all="ignore"):  # as a Weibull's, the density at an end may be 0 or inf
+            is_open = ~np.isfinite(self._with_values(self._sized(2)).log_prob(ends))
+        open_ends = ends[is_open & np.isfinite(ends)]
+        text = f"{'whole ' * self._is_discrete}numbers from {low:g} to {high:g}"
+        text += "".join(f", but not {end:g}" for end in open_ends)
+
+        def holds(x: Array) -> Array:
+            is_inside = (x >= low) & (x <= high) & ~np.isin(x, open_ends)
+            return is_inside & (np.floor(x) == x) if self._is_discrete else is_inside
+
+        check_support(self, data, Constraint(text, holds, low))
 
     def _unconstrained(self, values: Arrays | None = None) -> Array:
         values = self._values() if values is None else values
@@ -72,11 +97,7 @@ class NewtonFamily(Emission):
                 ups[..., p] + ups[..., q] - both - middle[..., 0]
             )
         scores = _finite(ups - downs) / (2 * sizes)
-        # Where a parameter moves an edge of the support toward a value, only a short step is safe.
-        edges = np.array(self._edges())[:, np.newaxis]
-        moves = [np.array(self._at(point + step)._edges())[:, np.newaxis] - edges for step in steps]
-        nearness = np.stack([_finite(move / (x - edges)).sum(axis=0) for move in moves], -1) / sizes
-        barrier = np.einsum("skc,skcp,skcq->kcpq", weights, nearness, nearness)
+        barrier = self._barrier(x, weights, steps)
         units = sizes[:, :, np.newaxis] * sizes[:, np.newaxis]
         return {
             "weight": weights.sum(axis=0),
@@ -84,6 +105,18 @@ class NewtonFamily(Emission):
             "information": np.einsum("skc,skcp,skcq->kcpq", weights, scores, scores) + barrier,
             "curvature": np.einsum("skc,skcpq->kcpq", weights, bends) / units + barrier,
         }
+
+    def _barrier(self, x: Array, weights: Array, steps: list[Array]) -> Array:
+        """Extra curvature, which shortens the steps that move an edge of the support to a value."""
+        point, edges = self._unconstrained(), self._edge_array()[:, np.newaxis]
+        # A far edge is no obstacle: genextreme's passes through infinity as its shape changes sign.
+        distances = x - edges
+        distances *= 1 + np.abs(distances) / np.sqrt(squared_units(self._scales()))
+        rates = []
+        for step in steps:
+            move = self._at(point + step)._edge_array()[:, np.newaxis] - edges
+            rates.append(_finite(move / distances).sum(axis=0) / step.sum(axis=-1))
+        return np.einsum("skc,pskc,qskc->kcpq", weights, rates, rates)
 
     def _restate(self, statistics: Arrays, old: Self) -> Arrays:
         shift = (self._unconstrained() - old._unconstrained())[..., np.newaxis]
@@ -111,12 +144,15 @@ class NewtonFamily(Emission):
     def initial_values(self, x: Array, weights: Array) -> Arrays:
         points = np.full((*weights.shape[1:], len(self.parameters)), np.nan)
         found = {}
-        is_moving = np.isinf(self._fixed_support()) & np.isfinite(self._edges()).any(axis=(1, 2))
+        is_moving = np.isinf(self._fixed_support()) & np.isfinite(self._edge_array()).any(
+            axis=(1, 2)
+        )
         for k, column in np.argwhere(weights.any(axis=0)):
             seen, mine = x[:, 0, column], weights[:, k, column]
             values = np.quantile(seen, _START_SHARES, weights=mine, method="inverted_cdf")
             # Each state's support starts out holding every value, so that no step is impossible.
-            extremes = np.array([seen.min(), seen.max()]) + np.array([-0.05, 0.05]) * np.ptp(values)
+            margin = _START_MARGIN * np.ptp(values[25:75])
+            extremes = [seen.min() - margin, seen.max() + margin]
             values[[0, -1]] = np.where(is_moving, extremes, values[[0, -1]])
             if (key := values.tobytes()) not in found:
                 found[key] = self._fit_one(values)

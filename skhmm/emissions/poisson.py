@@ -1,48 +1,18 @@
 """Counts whose variance equals their mean."""
 
-import math
 from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from scipy.special import gammaln
 
 from .._base import saveable
-from .._jit import kernel
-from .._simd import LANES, load, store
 from .._typing import Array, Arrays
 from ..inference.runner import Scorer
-from ..inference.scratch import lane_array
 from .arithmetic import log_of
 from .exponential_family import ExponentialFamily
+from .factorials import over_factorials
 
 LEAST_RATE = 1e-8  # at 0, a count that training never showed would be impossible
-_LOG_FACTORIALS = gammaln(np.arange(1024) + 1.0)
-
-
-@kernel
-def _divide_by_factorials(counts: Array, table: Array, total: Array, logs: Array) -> None:
-    for row in range(len(counts)):
-        store(total, 0, 0.0)
-        for d in range(counts.shape[1]):
-            for lane in range(LANES):
-                count = counts[row, d, lane]
-                if 0 <= count < len(table):
-                    total[0, lane] += table[np.uint64(count)]
-                elif count > 0:
-                    total[0, lane] += math.lgamma(count + 1)
-        for k in range(logs.shape[1]):
-            store(logs, (row, k), load(logs, (row, k)) - load(total, 0))
-
-
-def over_factorials(scorer: Scorer) -> Scorer:
-    """Divide a scorer's likelihoods by the factorial of each count."""
-
-    def log_likelihood(observed: Sequence[Array], out: Array) -> None:
-        scorer.log_likelihood(observed, out)
-        _divide_by_factorials(observed[0], _LOG_FACTORIALS, lane_array("factorials", 1), out)
-
-    return Scorer(scorer.width, log_likelihood)
 
 
 @saveable
@@ -53,6 +23,13 @@ class Poisson(ExponentialFamily):
     ----------
     rates_ : ndarray of shape (n_states, n_columns)
         The mean count. A learned rate is at least 1e-8.
+
+    Examples
+    --------
+    >>> from skhmm import HMMEstimator, emissions
+    >>> model = HMMEstimator(1, emissions=emissions.Poisson())
+    >>> model.fit([[1], [2], [6]]).emissions_.rates_
+    array([[3.]])
     """
 
     parameters = {"rates": "non-negative"}

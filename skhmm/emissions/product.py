@@ -1,10 +1,12 @@
 """Several families at once, independent given the state."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Self, TypeVar
 
 import numpy as np
 
+from .._checks import ParameterError
 from .._typing import Array, Arrays
 from ..inference.runner import Adder, Scorer
 from ..inference.scratch import lane_array
@@ -30,6 +32,15 @@ def _prefixed(prefix: str, named: Arrays) -> Arrays:
     return {prefix + name: value for name, value in named.items()}
 
 
+@contextmanager
+def _naming(prefix: str) -> Iterator[None]:
+    """Say which part a mistake in the parameters is in."""
+    try:
+        yield
+    except ParameterError as error:
+        raise ParameterError(f"In the part {prefix.removesuffix('__')!r}: {error}") from None
+
+
 class Product(Emission):
     """Hands each call to its parts. Their parameters and statistics are named ``part__name``.
 
@@ -47,7 +58,12 @@ class Product(Emission):
 
     def _inputs(self, data: Sequences) -> Iterator[Sequences]:
         """The data of each part."""
-        first = 0
+        first, width = 0, sum(part.n_columns_ for part in self.parts.values())
+        if width != data.n_channels and len(data.values):
+            raise ValueError(
+                f"The fitted parts take {width} columns, but emissions names {data.n_channels}. "
+                "Fit again after changing the parts."
+            )
         for part in self.parts.values():
             yield data.select(range(first, first := first + part.n_columns_))
 
@@ -86,11 +102,15 @@ class Product(Emission):
         return self._with_parts([f._with_values(_within(p, values)) for p, f, _ in self._each()])
 
     def _check_settings(self) -> None:
-        for part in self._parts().values():
-            part._check_settings()
+        for key, part in self._parts().items():
+            with _naming(part_name(key)):
+                part._check_settings()
 
     def _checked(self, n_states: int, suffix: str = "_") -> Self:
-        parts = [part._checked(n_states, suffix) for part in self._parts().values()]
+        parts = []
+        for prefix, part, _ in self._each():
+            with _naming(prefix):
+                parts.append(part._checked(n_states, suffix))
         return self._with_parts(parts)._replace(n_states_=n_states)
 
     def _declare(self, values: Arrays) -> Self:
@@ -103,7 +123,8 @@ class Product(Emission):
         checked: Arrays = {}
         for prefix, part, _ in self._each():
             fixed_here = frozenset(_within(prefix, dict.fromkeys(fixed)))
-            parts.append(part._for_training(n_states, _within(prefix, given), fixed_here))
+            with _naming(prefix):
+                parts.append(part._for_training(n_states, _within(prefix, given), fixed_here))
             checked |= _prefixed(prefix, dict(parts[-1]._given))
         return self._with_parts(parts)._replace(n_states_=n_states, _given=checked, _fixed=fixed)
 

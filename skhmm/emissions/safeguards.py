@@ -17,16 +17,22 @@ _MOST_HALVINGS = 6
 def limited(family: Family, values: Arrays) -> Family:
     """Take new values as far as they are valid, and don't collapse a state."""
     new = _with_valid(family, values)
-    may_collapse = family._has_floor and not family._is_exact
+    may_collapse = family._has_floor and not family._keeps_to_floor
     return _above_floor(new, family) if may_collapse else new
 
 
 def _with_valid(family: Family, values: Arrays) -> Family:
-    """Take the values that are not fixed, but for the states and columns where any is invalid."""
+    """Take the values that are not fixed, but for the states and columns where any is invalid.
+
+    A value on the edge of its set, such as a variance of 0, is approached by half.
+    """
     is_valid = np.ones((family.n_states_, family.n_columns_), bool)
     values = {name: value for name, value in values.items() if name not in family._fixed}
     for name, value in values.items():
-        holds: Array = np.isfinite(value) & CONSTRAINTS[family.parameters[name]].holds(value)
+        test = CONSTRAINTS[family.parameters[name]].holds
+        if not (holds := np.isfinite(value) & test(value)).all():
+            value = values[name] = np.where(holds, value, (value + getattr(family, name + "_")) / 2)
+            holds = np.isfinite(value) & test(value)
         if holds.shape != is_valid.shape:
             holds = np.all(holds.reshape(len(holds), -1), axis=1, keepdims=True)
         is_valid &= holds
@@ -45,25 +51,33 @@ def _choose(is_first: Array, first: Family, second: Family) -> Family:
     return first._with_values(values)
 
 
-def entropy_variances(family: "Emission") -> tuple[Array, Array]:
-    """Return each state's median, and the variance of a normal distribution with its entropy.
+def widths(family: "Emission", counts: Array) -> Array:
+    """Return the ``(states, columns)`` variances over their floors; if joint, geometric means.
 
-    Unlike the variance itself, this is finite for heavy tails and small for any spike.
+    The variance is that of a normal distribution with the same entropy. Unlike the true one, it
+    is finite for heavy tails and small for any spike.
     """
     draws, states = family._draws(16), np.arange(family.n_states_)
+    centres = np.median(draws, axis=0)
+    log_floors = np.log(family._variance_floors(centres, 0 * centres, counts))
     with np.errstate(all="ignore"):
         terms = family.log_prob(draws.reshape(-1, 1, family.n_columns_))
         own = terms.reshape(len(draws), len(states), len(states), -1)[:, states, states]
-        return np.median(draws, axis=0), np.exp(-2 * own.mean(axis=0) - 1) / (2 * np.pi)
+        entropies = -own.mean(axis=0)
+        if family.is_joint:
+            entropies = entropies.sum(axis=1, keepdims=True) / family.n_columns_
+            log_floors[:] = log_floors.mean(axis=1, keepdims=True)
+        return np.exp(2 * entropies - 1 - log_floors) / (2 * np.pi)
 
 
 def _above_floor(new: Family, old: Family) -> Family:
     """Shorten the steps by which states would sink below the floor under variances."""
+    plenty = np.array(np.inf)
     for _ in range(_MOST_HALVINGS):
-        centres, variances = entropy_variances(new)
-        is_wide = variances >= new._variance_floors(centres, variances, np.array(np.inf))
-        if not is_wide.all():
-            is_wide |= variances >= entropy_variances(old)[1]
+        new_widths = widths(new, plenty)
+        if (new_widths >= 1).all():
+            return new
+        is_wide = new_widths >= np.fmin(widths(old, plenty), 1)
         if is_wide.all():
             return new
         new = _choose(is_wide, new, new._halfway_to(old))

@@ -1,16 +1,83 @@
 """Kernels for Student's t and the negative binomial, each of which hides a gamma variable u.
 
-Their shape is re-estimated from the *gap*, the mean of ``E[u] - E[log u] - 1``. Parameters are
-``(states, columns)``, and NaN is skipped.
+Parameters are ``(states, columns)``, and NaN is skipped. The shape of u is re-estimated from the
+*gap*, the mean of ``E[u] - E[log u] - 1``. Plain EM takes hundreds of passes over a large shape,
+as the data then says little of u. So the gap's change is multiplied by about the information that
+u would give over that which x gives, which makes the update a step of Fisher scoring.
 """
 
 import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import betaln, digamma, gammaln
 
 from .._jit import inlined, kernel
 from .._simd import Vector, fma, lane_sum, load, log, splat, store, where
-from .._typing import Array
+from .._typing import Array, Arrays
+from ..inference.runner import Adder, Scorer
+from .arithmetic import gamma_shape
+from .factorials import over_factorials
 
 _SHIFT = 10  # from here up, five terms of Stirling's series are good to 1e-13
+_MOST_SPEED_UP = 1e7  # more would magnify rounding
+_LONGEST_STEP = 2.0  # the factor by which a shape may change in a pass
+
+
+def next_shapes(shapes: Array, gaps: Array) -> Array:
+    return gamma_shape(gaps).clip(shapes / _LONGEST_STEP, shapes * _LONGEST_STEP)
+
+
+def _sped_up(gaps: Array, counts: Array, shapes: Array, factors: Array) -> Array:
+    at_rest = counts * (np.log(shapes) - digamma(shapes))
+    return at_rest + (gaps - at_rest) * np.minimum(factors, _MOST_SPEED_UP)
+
+
+def poisson_gamma_scorer(means: Array, shapes: Array) -> Scorer:
+    offsets = -shapes * np.log1p(means / shapes) - gammaln(shapes)
+    tables = shapes, -np.log1p(shapes / means), offsets
+    return over_factorials(
+        Scorer(len(means), lambda x, out: _poisson_gamma_scores(x[0], *tables, out))
+    )
+
+
+def poisson_gamma_adder(means: Array, shapes: Array) -> Adder:
+    def add(observed: Sequence[Array], posteriors: Array, sums: Arrays) -> None:
+        weight, gap = np.zeros((2, *means.shape))
+        _add_poisson_gamma_moments(
+            observed[0], posteriors, means, shapes, weight, sums["total"], gap
+        )
+        sums["weight"] += weight
+        sums["gap"] += _sped_up(gap, weight, shapes, (1 + shapes / means) ** 2)
+
+    return add
+
+
+def student_scorer(means: Array, scales: Array, dofs: Array) -> Scorer:
+    offsets = -betaln(0.5, dofs / 2) - np.log(np.sqrt(dofs) * scales)
+    return Scorer(
+        len(means), lambda x, out: _student_scores(x[0], means, scales, dofs, offsets, out)
+    )
+
+
+def student_adder(means: Array, scales: Array, dofs: Array) -> Adder:
+    offsets = np.log((dofs + 1) / 2) - digamma((dofs + 1) / 2)
+    factors = (dofs + 2.4) ** 2 / 7  # matches the ratio at 1 degree of freedom, and in the limit
+
+    def add(observed: Sequence[Array], posteriors: Array, sums: Arrays) -> None:
+        moments = np.zeros(sums["moments"].shape)
+        _add_student_moments(observed[0], posteriors, means, scales, dofs, offsets, moments)
+        moments[..., -1] = _sped_up(moments[..., -1], moments[..., 0], dofs / 2, factors)
+        sums["moments"] += moments
+
+    return add
+
+
+def shifted_student_moments(moments: Array, shift: Array) -> Array:
+    """Restate the moments for means that have moved by ``shift``."""
+    count, precision, first, second, gap = np.moveaxis(moments, -1, 0)
+    first, second = first - shift * precision, second - shift * (2 * first - shift * precision)
+    return np.stack([count, precision, first, second, gap], axis=-1)
 
 
 @inlined
@@ -39,7 +106,7 @@ def _digamma(z: Vector) -> Vector:
 
 
 @kernel
-def poisson_gamma_scores(
+def _poisson_gamma_scores(
     counts: Array, shapes: Array, slopes: Array, offsets: Array, out: Array
 ) -> None:
     """``sum_d lgamma(x + shape) + x slope + offset``."""
@@ -54,7 +121,7 @@ def poisson_gamma_scores(
 
 
 @kernel
-def add_poisson_gamma_moments(
+def _add_poisson_gamma_moments(
     counts: Array,
     posteriors: Array,
     means: Array,
@@ -82,7 +149,7 @@ def add_poisson_gamma_moments(
 
 
 @kernel
-def student_scores(
+def _student_scores(
     observed: Array, means: Array, scales: Array, dofs: Array, offsets: Array, out: Array
 ) -> None:
     """``sum_d offset - (dof + 1) / 2 log(1 + z**2 / dof)``, where z is x standardised."""
@@ -97,7 +164,7 @@ def student_scores(
 
 
 @kernel
-def add_student_moments(
+def _add_student_moments(
     observed: Array,
     posteriors: Array,
     means: Array,

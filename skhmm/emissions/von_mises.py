@@ -23,6 +23,13 @@ class VonMises(ExponentialFamily):
         The mean direction, from -pi to pi.
     concentrations_ : ndarray of shape (n_states, n_columns)
         0 makes all directions alike; a large one is about 1 over the variance.
+
+    Examples
+    --------
+    >>> from skhmm import HMMEstimator, emissions
+    >>> model = HMMEstimator(1, emissions=emissions.VonMises())
+    >>> model.fit([[2.9], [3.0], [-3.1], [-3.0]]).emissions_.means_.round(1)
+    array([[3.1]])
     """
 
     parameters = {"means": "real", "concentrations": "non-negative"}

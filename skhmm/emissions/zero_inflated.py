@@ -45,6 +45,13 @@ class ZeroInflated(Product):
         Its ``probabilities_`` are those of an extra zero.
     family_ : Emission
         The fitted family.
+
+    Examples
+    --------
+    >>> from skhmm import HMMEstimator, emissions
+    >>> model = HMMEstimator(1, emissions=emissions.ZeroInflated(emissions.Gamma()))
+    >>> model.fit([[0], [0], [0], [1.5], [4.5]]).emissions_.zero_.probabilities_
+    array([[0.6]])
     """
 
     zero_: Bernoulli
@@ -74,6 +81,10 @@ class ZeroInflated(Product):
 
     def _with_parts(self, parts: Sequence[Emission]) -> Self:
         return self._replace(zero_=parts[0], family_=parts[1], n_columns_=parts[0].n_columns_)
+
+    def _declare(self, values: Arrays) -> Self:
+        new = super()._declare(values)  # checking the parameters then shows if the widths differ
+        return new._with_parts([new.zero_._replace(n_columns_=new.family_.n_columns_), new.family_])
 
     def _inputs(self, data: Sequences) -> Iterator[Sequences]:
         data = to_numbers(data)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 
 from .._checks import check_integer, check_size
@@ -12,11 +13,11 @@ from .._typing import Array
 from ..emissions.base import Emission
 from ..emissions.categorical import Categorical
 from ..emissions.product import Product
-from ..sequences.frames import make_frame, slice_rows
+from ..sequences.frames import make_frame
 from ..sequences.packed import Sequences, as_batch, offsets_of
 from ..training.model import Model
 from ..transitions.dynamics import walk
-from .parts import families_of, stack_columns
+from .parts import families_of
 from .results import Forecast, MixedForecast, NumericForecast, SymbolForecast
 
 
@@ -34,8 +35,32 @@ class OutputColumns:
     def frames(self, columns: dict[int, Array], offsets: Array) -> Array:
         """Make a frame for each sequence out of some of the emission's columns, by number."""
         order = sorted(columns, key=self.positions.__getitem__ if self.positions else None)
-        frame = make_frame({(self.names or [])[i]: columns[i] for i in order}, self.library)
-        return as_batch(slice_rows(frame, list(pairwise(offsets.tolist()))))
+        named = {(self.names or [])[i]: columns[i] for i in order}
+        frame = nw.from_native(make_frame(named, self.library))
+        pieces = [frame[start:stop] for start, stop in pairwise(offsets.tolist())]
+        return as_batch([nw.maybe_reset_index(piece).to_native() for piece in pieces])
+
+    def steps(self, draws: list[Array]) -> Array:
+        """Put the parts' ``(steps, columns)`` draws in one array; ignored columns are missing."""
+        is_numeric = all(array.dtype.kind in "iuf" for array in draws)
+        dtype = None if is_numeric else object
+        values = draws[0] if len(draws) == 1 else np.hstack(draws, dtype=dtype)
+        if not self.positions:
+            return values
+        spread = np.full((len(values), self.width), np.nan, float if is_numeric else object)
+        spread[:, self.positions] = values
+        return spread
+
+    def moments(self, values: Array, columns: list[int]) -> Any:
+        """Arrange a forecast of some columns, ``([sequences,] horizon, columns)``."""
+        if self.names and columns:
+            steps = values.reshape(-1, len(columns))
+            offsets = np.arange(0, len(steps) + 1, values.shape[-2])
+            frames = self.frames(dict(zip(columns, steps.T, strict=True)), offsets)
+            return frames[0] if values.ndim == 2 else frames
+        if self.positions:
+            return values[..., np.argsort(np.take(self.positions, columns))]
+        return values
 
 
 def sample(
@@ -53,12 +78,7 @@ def sample(
     if columns.names:
         each = dict(enumerate(column for array in draws for column in array.T))
         return columns.frames(each, batch.offsets), batch.shape_like_input(states)
-    values = stack_columns(draws)
-    if isinstance(model.emission, Categorical):
-        values = values[:, 0]
-    elif columns.positions:  # columns that the model ignores are missing
-        spread = np.full((len(values), width), np.nan, np.result_type(values, float))
-        spread[:, columns.positions], values = values, spread
+    values = draws[0][:, 0] if isinstance(model.emission, Categorical) else columns.steps(draws)
     return batch.shape_like_input(values), batch.shape_like_input(states)
 
 
@@ -84,27 +104,14 @@ def forecast(
     results = {key: family._forecast(before, coming) for key, family in parts.items()}
     if isinstance(emitter, Categorical):
         return SymbolForecast(coming, **results[0])
-    symbols = {
-        key: results.pop(key)["symbol_proba"]
-        for key, f in parts.items()
-        if isinstance(f, Categorical)
-    }
-    is_numeric = [
-        not isinstance(f, Categorical) for f in parts.values() for _ in range(f.n_columns_)
-    ]
-    numbers = np.flatnonzero(is_numeric).tolist()
+    numeric = {key: f for key, f in parts.items() if not isinstance(f, Categorical)}
+    owners = [key for key, family in parts.items() for _ in range(family.n_columns_)]
+    numbers = [column for column, key in enumerate(owners) if key in numeric]
 
-    def arranged(name: str) -> Any:
-        values = np.concatenate([coming[..., :0], *(r[name] for r in results.values())], axis=-1)
-        if not (columns.names and numbers):
-            return (
-                values[..., np.argsort(np.take(columns.positions, numbers))]
-                if columns.positions
-                else values
-            )
-        each = dict(zip(numbers, values.reshape(-1, len(numbers)).T, strict=True))
-        frames = columns.frames(each, horizon * np.arange(len(log_last) + 1))
-        return frames[0] if is_single else frames
+    def moments(name: str) -> Any:
+        arrays = [coming[..., :0], *(results[key][name] for key in numeric)]
+        return columns.moments(np.concatenate(arrays, axis=-1), numbers)
 
-    moments = coming, arranged("mean"), arranged("variance")
-    return MixedForecast(*moments, symbols) if symbols else NumericForecast(*moments)
+    if symbols := {key: results[key]["symbol_proba"] for key in parts if key not in numeric}:
+        return MixedForecast(coming, moments("mean"), moments("variance"), symbols)
+    return NumericForecast(coming, moments("mean"), moments("variance"))

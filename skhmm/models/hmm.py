@@ -360,6 +360,9 @@ class HMMEstimator(SequenceModel):
         data = super()._read(X, reset, is_training, y)
         if reset and data.channel_names:
             self._library_ = library_of(X)
+        if reset and self._columns():  # a name and a position may mean one column
+            columns = self._output_columns()
+            parts.check_apart(columns.names or columns.positions or [])
         return data
 
     def _summarise(self, data: Sequences, weights: Array) -> Summary:

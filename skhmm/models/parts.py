@@ -1,7 +1,7 @@
 """Reading the ``emissions`` parameter: which family takes which columns."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -10,7 +10,6 @@ import numpy as np
 from sklearn.base import clone
 
 from .._checks import ParameterError
-from .._typing import Array
 from ..emissions.base import Emission
 from ..emissions.categorical import Categorical
 from ..emissions.gaussian import Gaussian
@@ -46,10 +45,14 @@ def read_parts(emissions: object) -> list[Part] | None:
             )
         if not columns or not all(isinstance(c, str | Integral) and c is not True for c in columns):
             raise ParameterError(f"emissions must give columns by name or position; got {columns}.")
-    for names in ([part_name(p.key) for p in parts], [c for p in parts for c in p.columns]):
-        if repeated := [name for name, count in Counter(names).items() if count > 1]:
-            raise ParameterError(f"emissions names {repeated[0]!r} twice. Its parts must be apart.")
+    check_apart([part_name(part.key) for part in parts])
+    check_apart([column for part in parts for column in part.columns])
     return parts
+
+
+def check_apart(names: Sequence[Hashable]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ParameterError(f"emissions names {repeated[0]!r} twice. Its parts must be apart.")
 
 
 def make_emission(emissions: Any, data: Sequences | None) -> Emission:
@@ -64,13 +67,14 @@ def make_emission(emissions: Any, data: Sequences | None) -> Emission:
         if len(set(map(type, families))) == 1 and not is_split:
             return families[0]
         parts = [Part(c, families[i % len(families)], (c,)) for i, c in enumerate(columns)]
-    fitted: dict[Hashable, Emission] = {}
+    sized: list[tuple[Hashable, Emission]] = []
     for key, family, columns in parts:
         if isinstance(family, Categorical) and len(columns) > 1:  # each has its own alphabet
-            fitted |= dict.fromkeys(columns, family)
+            sized += [(column, family) for column in columns]
         else:
-            fitted[key] = family._replace(n_columns_=len(columns))
-    return Product(fitted)
+            sized.append((key, family._replace(n_columns_=len(columns))))
+    check_apart([part_name(key) for key, _ in sized])
+    return Product(dict(sized))
 
 
 def _default_families(data: Sequences) -> list[Emission]:
@@ -84,9 +88,9 @@ def families_of(emission: Emission) -> list[Emission]:
 
 def named_by(data: Sequences, columns: list | None) -> Sequences:
     """Let messages call unnamed columns by the positions that the user gave."""
-    return (
-        data if data.channel_names or not columns else replace(data, channel_names=tuple(columns))
-    )
+    if data.channel_names or not columns:
+        return data
+    return replace(data, channel_names=tuple(columns))
 
 
 def nested_params(emissions: object) -> dict[str, Any]:
@@ -121,11 +125,3 @@ def with_nested_params(emissions: Any, params: dict[str, Any]) -> Any:
         (key, part.family, columns)
         for (key, _, columns), part in zip(emissions, parts, strict=True)
     ]
-
-
-def stack_columns(arrays: list[Array]) -> Array:
-    """Put the parts' ``(steps, columns)`` draws side by side, as objects if any are not numbers."""
-    is_numeric = all(array.dtype.kind in "iuf" for array in arrays)
-    return (
-        arrays[0] if len(arrays) == 1 else np.hstack(arrays, dtype=None if is_numeric else object)
-    )

@@ -123,7 +123,7 @@ def _means(hmm: HMMEstimator) -> tuple[Array, list[str]]:
     """Each state's mean in each column, and its probability of a categorical one's symbols."""
     means, labels = [], []
     families = families_of(hmm._model().emission)
-    names = iter(hmm._columns() or hmm._names() or count())
+    names = iter(hmm._output_columns().names or hmm._columns() or count())
     for family in families:
         mine = [as_label(next(names)) for _ in range(family.n_columns_)]
         if isinstance(family, Categorical):
