@@ -185,6 +185,16 @@ def test_a_lone_wild_reading_is_left_out(model, rng):
         assert agreement(model, X) > 0.98
 
 
+@pytest.mark.filterwarnings("ignore:Training left out")
+@pytest.mark.parametrize("criterion", ["aic", "bic"])
+def test_a_wild_reading_does_not_choose_the_number_of_states(criterion, rng):
+    X = column(rng.normal(20 + 2 * REGIMES))
+    marked = X.copy()
+    X[7], marked[7] = -9999, np.nan
+    one, two = (getattr(GaussianHMMEstimator(k, random_state=0).fit(X), criterion) for k in (1, 2))
+    assert two(X) == two(marked) < one(X) - 100
+
+
 def test_several_glitches_of_different_sizes_are_left_out(rng):
     X = rng.normal(20 + 2 * REGIMES)
     X[100::200] = [500, -300, 80, 1e6, 950, 7000, -9999]

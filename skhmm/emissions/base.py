@@ -28,12 +28,13 @@ from .constraints import CONSTRAINTS, check_parameter, check_support, count_free
 from .floors import DEFAULT_FLOOR, variance_floors
 from .guesses import GUESSES, Guess, Sample
 from .outliers import blank_where, remove_outliers
-from .scales import Scales, measure_columns
+from .scales import N_QUANTILES, Scales, measure_columns
 
 Summary: TypeAlias = Any
 """What a family must know of some training data to encode it. Only that family reads it."""
 _COMPILED = {"log_prob": "_scorer", "statistics": "_adder", "update": "_maximise"}
 _SUMMARY_WIDTH = 64  # a column's scale needs fewer steps than a start does
+_BOUNDED = ("angle", "binary")
 _POOLED_SHARE = 0.01  # of each state's start; a probability that starts at 0 could never grow
 
 
@@ -356,10 +357,10 @@ class Emission(Estimator):
             return (self._features(np.empty((0, self.n_columns_))),)
         data = to_numbers(data)
         self._check_support(data)
-        if outliers is not None and self.support not in ("angle", "binary"):
-            data = remove_outliers(
-                data, self._scales().quantiles, self._stabilise, self._outlier_gap, outliers
-            )
+        # A family that was given, and not fitted, has no quantiles to judge outliers by.
+        if outliers is not None and hasattr(self, "quantiles_") and self.support not in _BOUNDED:
+            quantiles = check_floats("quantiles_", self.quantiles_, (self.n_columns_, N_QUANTILES))
+            data = remove_outliers(data, quantiles, self._stabilise, self._outlier_gap, outliers)
         return (convert_steps(data.values, self._features),)
 
     def _encodes_like(self, other: "Emission") -> bool:

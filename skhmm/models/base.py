@@ -311,9 +311,10 @@ class SequenceModel(Estimator, ABC):
         Returns
         -------
         float
-            Lower is better. ``p`` leaves out fixed parameters and forbidden entries.
+            Lower is better. ``p`` leaves out fixed parameters and forbidden entries, and
+            ``L`` the outliers that ``fit`` leaves out.
         """
-        return -2 * self.log_likelihood(X) + 2 * self._count_parameters()
+        return -2 * self._likelihood_as_trained(X)[0] + 2 * self._count_parameters()
 
     def bic(self, X: Data) -> float:
         """Compute the Bayesian information criterion, ``p log n - 2 log L``.
@@ -326,17 +327,21 @@ class SequenceModel(Estimator, ABC):
         Returns
         -------
         float
-            Lower is better. ``p`` is as in ``aic``; ``n`` counts the steps that aren't missing.
+            Lower is better. ``p`` and ``L`` are as in ``aic``; ``n`` counts the observed steps.
         """
+        log_likelihood, n_observed = self._likelihood_as_trained(X)
+        return float(self._count_parameters() * np.log(max(n_observed, 1)) - 2 * log_likelihood)
+
+    def _likelihood_as_trained(self, X: Data) -> tuple[float, int]:
+        """Return the log-likelihood and the number of the steps that ``fit`` would learn from."""
         self._check_fitted()
 
         def measure(part: Data) -> tuple[float, int]:
-            batch = self._read_encoded(part)[1]
-            return self._log_likelihoods(batch).sum(), batch.count_observed()
+            batch = self._encode(self._read(part), is_training=True)
+            return float(self._log_likelihoods(batch).sum()), batch.count_observed()
 
         parts = Partitions.of_bag(X).collect(measure) if is_bag(X) else [measure(X)]
-        log_likelihood, n_observed = np.sum(parts, axis=0)
-        return float(self._count_parameters() * np.log(max(n_observed, 1)) - 2 * log_likelihood)
+        return sum(total for total, _ in parts), sum(count for _, count in parts)
 
     def stationary_distribution(self) -> Array:
         """Compute the long-run share of time that the chain spends in each state.
