@@ -185,13 +185,14 @@ def test_a_lone_wild_reading_is_left_out(model, rng):
         assert agreement(model, X) > 0.98
 
 
-@pytest.mark.filterwarnings("ignore:Training left out")
 @pytest.mark.parametrize("criterion", ["aic", "bic"])
 def test_a_wild_reading_does_not_choose_the_number_of_states(criterion, rng):
     X = column(rng.normal(20 + 2 * REGIMES))
     marked = X.copy()
     X[7], marked[7] = -9999, np.nan
-    one, two = (getattr(GaussianHMMEstimator(k, random_state=0).fit(X), criterion) for k in (1, 2))
+    with pytest.warns(UserWarning, match="row 7"):
+        fits = [GaussianHMMEstimator(n_states, random_state=0).fit(X) for n_states in (1, 2)]
+    one, two = (getattr(fitted, criterion) for fitted in fits)
     assert two(X) == two(marked) < one(X) - 100
 
 
