@@ -16,27 +16,34 @@ COUNTS = "_counts"
 _RESTATING_DRAWS = 64
 
 
-def _observed(family: "Emission", steps: Array) -> tuple[Array | slice, Array, Array | None]:
-    """Return the rows that have data, those as ``log_prob`` takes them, and a mask of any gaps.
+def _take(steps: Array, rows: Array | None) -> Array:
+    """Select rows, keeping each column contiguous: NumPy is slow along a short inner axis."""
+    return steps if rows is None else steps.T.take(rows, axis=1).T
+
+
+def _observed(family: "Emission", steps: Array) -> tuple[Array | None, Array, Array | None]:
+    """Return the rows with data (None for all), those as ``log_prob`` takes them, and any gaps.
 
     Another value fills each gap, so that the family sees nothing outside its support.
     """
     is_seen = steps == steps
     if is_seen.all():
-        return slice(None), steps[:, np.newaxis], None
+        return None, steps[:, np.newaxis], None
     rows = np.flatnonzero(is_seen.all(axis=1) if family.is_joint else is_seen.any(axis=1))
-    x, is_seen = steps[rows, np.newaxis], is_seen[rows, np.newaxis]
+    x, is_seen = _take(steps, rows)[:, np.newaxis], _take(is_seen, rows)[:, np.newaxis]
     if is_seen.all():
         return rows, x, None
-    return rows, np.where(is_seen, x, x[is_seen][0]), is_seen
+    return rows, np.where(is_seen, x, np.nanmax(x)), is_seen
 
 
 def weighted(family: "Emission", steps: Array, weights: Array) -> tuple[Array, Array]:
     """Arrange ``(steps, columns)`` values and ``(steps, states)`` weights for ``statistics``."""
     rows, x, is_seen = _observed(family, steps)
-    weights = weights[rows, :, np.newaxis]
-    shape = (*weights.shape[:2], 1 if family.is_joint else family.n_columns_)
-    return x, np.broadcast_to(weights, shape) if is_seen is None else weights * is_seen
+    weights = _take(weights, rows)[:, :, np.newaxis]
+    is_counted = (
+        np.ones(1 if family.is_joint else family.n_columns_) if is_seen is None else is_seen
+    )
+    return x, np.multiply(weights, is_counted, order="F")
 
 
 def log_likelihood(family: "Emission", observed: Sequence[Array], out: Array) -> None:
@@ -57,9 +64,9 @@ def log_likelihood(family: "Emission", observed: Sequence[Array], out: Array) ->
         terms = terms if is_seen is None else np.where(is_seen, terms, 0.0)
         terms = terms[:, :, 0] if terms.shape[2] == 1 else np.einsum("skc->sk", terms)
     if len(x) < len(steps):
-        terms, observed_terms = np.zeros((len(steps), n_states)), terms
+        terms, observed_terms = np.zeros((len(steps), n_states), order="F"), terms
         terms[rows] = observed_terms
-    out[:] = terms.reshape(len(out), -1, n_states).transpose(0, 2, 1)
+    out[:] = terms.T.reshape(n_states, len(out), -1).transpose(1, 0, 2)
 
 
 def add_statistics(
