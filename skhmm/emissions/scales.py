@@ -85,16 +85,14 @@ class _Distribution:
 
     def at(self, weight: Array | float) -> Array:
         """The lowest value that has this much weight at or below it."""
-        return self.values.take(
-            self.below.searchsorted(weight - 1e-12 * self.total) - 1, mode="clip"
-        )
+        places = self.below.searchsorted(weight - 1e-12 * self.total) - 1
+        return self.values.take(places, mode="clip")
 
 
 def _measure(column: Array, sample: Subsample, for_floors: bool) -> tuple[Array | float, ...]:
-    is_seen = column == column
-    values, weights = (
-        (column, sample.weights) if is_seen.all() else (column[is_seen], sample.weights[is_seen])
-    )
+    values, weights = column, sample.weights
+    if not (is_seen := column == column).all():
+        values, weights = values[is_seen], weights[is_seen]
     data = _Distribution(values, weights)
     centre, quantiles = data.at(data.total / 2), data.at(_SHARES * data.total)
     spread = _robust_spread(np.abs(values - centre), weights, quantiles)
@@ -133,8 +131,8 @@ def _grid_steps(data: _Distribution, quantiles: Array) -> Array:
     """The distance to the neighbouring values, for the quantiles that lie on a grid.
 
     A value does if its nearest neighbour is repeated too. So does one between others that tie
-    here and there, as the returns of a price in cents do; as many of those as it has
-    repeats then give the distance.
+    here and there, like a return of 0 among those of a price in cents. Its distance is then the
+    radius that holds as many other values as it has repeats.
     """
     distinct = np.unique(data.values)
     weights = np.diff(data.around(distinct), axis=0)[0]
@@ -162,9 +160,7 @@ def _is_state(quantiles: Array, shares: Array, column: Array, sample: Subsample)
     places = quantiles.searchsorted(column).clip(max=N_QUANTILES - 1)
     is_quantile, is_linked, correlations = quantiles[places] == column, sample.follows, []
     for lag in (1, 2):
-        weights = (sample.weights * is_quantile * is_linked)[lag:] * (
-            column[:-lag] == column[:-lag]
-        )
+        weights = (sample.weights * is_quantile * is_linked)[lag:] * ~np.isnan(column[:-lag])
         stays = np.bincount(places[lag:], weights * (column[lag:] == column[:-lag]), N_QUANTILES)
         chance = stays / np.maximum(np.bincount(places[lag:], weights, N_QUANTILES), 1e-300)
         correlations.append((chance[quantiles.searchsorted(quantiles)] - shares) / (1 - shares))

@@ -11,7 +11,7 @@ from ..sequences.batch import Batch
 from ..training.em import Fit
 
 _MOST_LISTED = 5
-_OTHER_NAMES = {"covars_": "covariances_", "lambdas_": "rates_"}  # hmmlearn's
+HMMLEARN_NAMES = {"covars": "covariances", "lambdas": "rates"}
 
 
 class Finding(NamedTuple):
@@ -58,7 +58,7 @@ def outliers(batch: Batch) -> list[Finding]:
 
 
 def discarded_attributes(names: Iterable[str], is_fitted: bool) -> Finding:
-    names = [_OTHER_NAMES.get(name, name) for name in names]
+    names = [HMMLEARN_NAMES.get(name, name) + "_" for name in names]
     inits = ", ".join(name + "init=" for name in names)
     fix = "set warm_start=True" if is_fitted else "build the model with from_parameters"
     return Finding(

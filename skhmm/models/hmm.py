@@ -42,7 +42,7 @@ from ..training.corpus import Corpus
 from ..training.model import Model
 from ..transitions.matrix import Transitions
 from ..transitions.topology import TopologyLike
-from . import diagnostics, generating, learning, parts
+from . import diagnostics, encoding, generating, learning, parts
 from .base import SequenceModel
 from .diagnostics import Finding
 from .generating import OutputColumns
@@ -366,10 +366,10 @@ class HMMEstimator(SequenceModel):
         return data
 
     def _summarise(self, data: Sequences, weights: Array) -> Summary:
-        return learning.summarise(self, parts.named_by(data, self._columns()), weights)
+        return encoding.summarise(self, parts.named_by(data, self._columns()), weights)
 
     def _fit_encoder(self, summaries: list[Summary], continuing: bool) -> None:
-        learning.fit_encoder(self, summaries, continuing)
+        encoding.fit_encoder(self, summaries, continuing)
 
     def _encode(self, data: Sequences, warn: bool = True, is_training: bool = False) -> Batch:
         emission, columns = self._emission(), self._columns()

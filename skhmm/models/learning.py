@@ -1,6 +1,6 @@
 """How an HMM estimator turns its constructor parameters into a fit, and keeps the result."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,10 +15,8 @@ from .._checks import (
 )
 from .._typing import Array, Arrays
 from ..emissions.arithmetic import log_of
-from ..emissions.base import Emission, Summary
-from ..sequences.features import check_channel_count
+from ..emissions.base import Emission
 from ..sequences.numbers import NOTHING_MESSAGE
-from ..sequences.packed import Sequences
 from ..training.corpus import Corpus
 from ..training.em import Fit, Trainer
 from ..training.model import Model
@@ -27,96 +25,31 @@ from ..training.starts import find_twins, given_twins, make_starts
 from ..transitions.matrix import TransitionLearner, Transitions
 from ..transitions.topology import make_topology
 from . import diagnostics
-from .diagnostics import Finding
+from .diagnostics import HMMLEARN_NAMES, Finding
+from .encoding import is_edited
 from .parts import families_of, make_emission
 
 if TYPE_CHECKING:
     from .hmm import HMMEstimator
 
-_STEPS_OF_A_GIVEN_STATE = 500.0
-_PARAMETERS = ("startprob_", "transmat_", "emissionprob_", "means_", "covariances_", "covars_")
-_PARAMETERS += ("weights_", "rates_", "lambdas_", "emissions_")  # type: ignore[assignment]
-
-
-class DataSummary(NamedTuple):
-    """What one batch, or one partition of a bag, says of the encoder."""
-
-    emission: Emission
-    summary: Summary
-    n_channels: int
-    names: tuple[str, ...] | None
-    has_steps: bool
-
-
-def summarise(hmm: "HMMEstimator", data: Sequences, weights: Array) -> DataSummary:
-    if not hasattr(hmm, "emissions_") or not hmm.__sklearn_is_fitted__() or hmm._columns():
-        emission = make_emission(hmm.emissions, data if hmm._rows == "steps" else None)
-    else:  # the first batch has settled what each column is
-        if hmm._rows == "steps":
-            check_channel_count(data, hmm.n_features_in_, type(hmm).__name__)
-        is_same = hmm.emissions is None or isinstance(hmm.emissions_, dict)
-        emission = hmm._emission() if is_same else hmm.emissions
-    summary = emission._summarise(data, weights) if len(data.values) else None
-    return DataSummary(emission, summary, data.n_channels, data.channel_names, summary is not None)
-
-
-def fit_encoder(hmm: "HMMEstimator", summaries: list[DataSummary], continuing: bool) -> None:
-    filled, given = [part for part in summaries if part.has_steps], dict(hmm.emissions_init or {})
-    if not filled:
-        if continuing:
-            return
-        raise ValueError(NOTHING_MESSAGE)
-    first, found = filled[0], [part.summary for part in filled]
-    if len(counts := {part.n_channels for part in filled}) > 1:
-        raise ValueError(f"The sequences differ in their number of channels: {sorted(counts)}.")
-    if len({_structure(part.emission) for part in filled}) > 1:
-        raise ValueError("The partitions differ in their columns' types. Name the emissions.")
-    if not continuing:
-        if hmm._rows == "steps" and not hmm._columns():
-            hmm.n_features_in_ = first.n_channels
-            if names := next((part.names for part in filled if part.names), None):
-                hmm.feature_names_in_ = np.array(names, dtype=object)
-        hmm._set_emission(first.emission._fit_encoder(found, None, given))
-        return
-    # A classifier's model may have had no data so far.
-    model = _with_true_statistics(hmm) if hmm.__sklearn_is_fitted__() else None
-    old = model.emission if model else hmm._emission()
-    if _structure(old) != _structure(first.emission):
-        raise ValueError(
-            "emissions has changed since the last fit. Call fit with warm_start=False."
-        )
-    new = first.emission._fit_encoder(found, old, given)
-    hmm._set_emission(new)
-    if model:
-        hmm.statistics_ = hmm.statistics_ | new._restate(hmm.statistics_, old)
-        hmm._checksum_ = Model(model.transitions, new).checksum()
-
-
-def _structure(emission: Emission) -> tuple:
-    return tuple(emission._names()), tuple(map(type, families_of(emission)))
-
-
-def _with_true_statistics(hmm: "HMMEstimator") -> Model:
-    """Return the model. If it was given or edited, replace its statistics by ones that suit it."""
-    model = hmm._model()
-    if not hmm.statistics_ or not np.array_equal(hmm._checksum_, model.checksum()):  # type: ignore[arg-type]
-        n_states, n_seen = (
-            model.transitions.n_states,
-            check_non_negative("n_steps_seen_", hmm.n_steps_seen_),
-        )
-        n_assumed = check_non_negative("_n_assumed_steps_", hmm._n_assumed_steps_)
-        hmm._n_assumed_steps_ = n_assumed if n_seen else _STEPS_OF_A_GIVEN_STATE * n_states
-        hmm.statistics_ = model.own_statistics((n_seen + hmm._n_assumed_steps_) / n_states)
-        hmm._last_state_ = None
-    return model
+_PARAMETERS = (
+    "startprob",
+    "transmat",
+    "emissions",
+    "emissionprob",
+    "means",
+    "covariances",
+    "weights",
+    "rates",
+)
 
 
 def discarded(hmm: "HMMEstimator") -> list[Finding]:
-    if not (names := [name for name in _PARAMETERS if name in vars(hmm)]):
+    if not (names := [n for n in (*_PARAMETERS, *HMMLEARN_NAMES) if n + "_" in vars(hmm)]):
         return []
     if is_fitted := hmm.__sklearn_is_fitted__():
         try:
-            if hmm._checksum_ == hmm._model().checksum():
+            if not is_edited(hmm, hmm._model()):
                 return []
         except ValueError:  # the settings have changed, so a new fit is plainly wanted
             return []
@@ -159,19 +92,14 @@ def train(hmm: "HMMEstimator", corpus: Corpus, continuing: bool) -> list[Finding
         raise ValueError("There is nothing to learn from: every sequence is empty.")
     if not (continuing or any(corpus.collect(lambda batch: batch.count_observed(enough=1)))):
         raise ValueError(NOTHING_MESSAGE)
-    n_starts = None if isinstance(hmm.n_init, str) else hmm.n_init
-    twins = (
-        np.zeros(0, bool)
-        if isinstance(start, Model)
-        else given_twins(start, transitions.topology, corpus)
-    )
+    n_starts, twins = None if isinstance(hmm.n_init, str) else hmm.n_init, np.zeros(0, bool)
+    if isinstance(start, Emission):
+        twins = given_twins(start, transitions.topology, corpus)
 
     def fit_to(data: Corpus) -> Fit:
-        starts = (
-            [start]
-            if isinstance(start, Model)
-            else make_starts(transitions, start, twins, data, n_starts, rng)
-        )
+        if isinstance(start, Model):
+            return trainer.fit([start], data, hmm.n_jobs, hmm.verbose)
+        starts = make_starts(transitions, start, twins, data, n_starts, rng)
         return trainer.fit(starts, data, hmm.n_jobs, hmm.verbose)
 
     fit = look_past_repeats(fit_to(corpus), trainer, corpus, fit_to)
@@ -180,23 +108,23 @@ def train(hmm: "HMMEstimator", corpus: Corpus, continuing: bool) -> list[Finding
         fit.model, fit.statistics = fit.model.in_standard_order(fit.statistics)
     _keep(hmm, fit, len(fit.history), corpus.n_steps)
     hmm._n_assumed_steps_, hmm._last_state_ = 0.0, _last_state(transitions, corpus, fit.statistics)
+    return _review(hmm, fit, corpus, twins)
 
+
+def _review(hmm: "HMMEstimator", fit: Fit, corpus: Corpus, twins: Array) -> list[Finding]:
+    emission = fit.model.emission
     if twins.any():
-        twins &= find_twins(
-            {n: v.round(8) for n, v in fit.model.emission._values().items()}, len(twins)
-        )
-    n_columns = sum(family.n_columns_ for family in families_of(fit.model.emission))
+        values = {name: value.round(8) for name, value in emission._values().items()}
+        twins = twins & find_twins(values, len(twins))
+    n_columns = sum(family.n_columns_ for family in families_of(emission))
+    columns = hmm._columns() or hmm._names() or range(n_columns)
     n_values = max(corpus.n_rows, corpus.n_steps) * n_columns
+    too_many = diagnostics.too_many_parameters(hmm.n_parameters_, n_values)
     return [
         *diagnostics.convergence(type(hmm).__name__, fit, hmm.max_iter),
         *diagnostics.omitted_modes(fit),
         *diagnostics.twin_states(np.flatnonzero(twins).tolist()),
-        *(
-            diagnostics.too_many_parameters(hmm.n_parameters_, n_values)
-            or diagnostics.floored_variances(
-                fit, hmm._columns() or hmm._names() or range(n_columns)
-            )
-        ),
+        *(too_many or diagnostics.floored_variances(fit, columns)),  # the first explains the second
     ]
 
 
