@@ -1,5 +1,6 @@
 """Checks of parameters. Each error names the parameter and what it may be."""
 
+import functools
 import math
 import sys
 import warnings
@@ -55,12 +56,18 @@ def check_running_options(n_jobs: object, verbose: object) -> None:
         check_integer("verbose", verbose, low=0)
 
 
+@functools.lru_cache(maxsize=64)  # seeding NumPy's older generator takes as long as a small pass
+def _draw_seed(random_state: Seed) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
 def make_generator(random_state: Seed) -> np.random.Generator:
     """Turn anything that scikit-learn takes as ``random_state``, or a Generator, into one."""
     if isinstance(random_state, np.random.Generator):
         return random_state
     try:
-        return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+        draw = _draw_seed if type(random_state) is int else _draw_seed.__wrapped__
+        return np.random.default_rng(draw(random_state))
     except ValueError as error:
         raise ParameterError(
             "random_state must be None, an integer from 0 to 2**32 - 1 or a NumPy random "

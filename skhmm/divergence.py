@@ -1,6 +1,7 @@
 """How far apart two models of sequences are."""
 
 import copy
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from .markov_chain.estimator import MarkovChain
 from .models.base import SequenceModel, check_model, share_alphabet
 from .models.hmm import HMMEstimator
 from .models.parts import families_of
-from .sequences.features import check_channel_names
+from .sequences.features import check_channel_names, read_input
 from .sequences.packed import as_batch
 
 _LONG_RUN = 2000  # steps
@@ -151,7 +152,9 @@ def _one_way(
 
 
 def _score(model: SequenceModel, batch: Array, has_ended: bool) -> Array:
-    data = model._encode(model._read(batch), warn=False)
+    # A model's own samples need no check for a user's mistakes.
+    read = partial(read_input, model, batch, model._rows, reset=False, columns=model._columns())
+    data = model._encode(read(tuples_are_symbols=model._is_symbolic), warn=False)
     if has_ended:
         return model._log_likelihoods(data)
     return data.sum_by_sequence(model._step_log_likelihoods(data))

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import digamma, zeta
 
+from .._jit import kernel
 from .._typing import Array
 
 _NEGLIGIBLE = 1e-200  # a state with less weight has lost its data, and keeps its parameters
@@ -13,9 +14,22 @@ def ratio(total: Array, weight: Array, otherwise: Array) -> Array:
     return np.divide(total, weight, out=otherwise.copy(), where=weight > _NEGLIGIBLE)
 
 
+@kernel
+def _normalise(counts: Array, rows: Array) -> None:
+    for i in range(len(rows)):
+        total = 0.0
+        for j in range(rows.shape[1]):
+            total += counts[i, j]
+        for j in range(rows.shape[1] if total > _NEGLIGIBLE else 0):
+            rows[i, j] = counts[i, j] / total
+
+
 def normalise_rows(counts: Array, otherwise: Array) -> Array:
     """Turn counts into probabilities; a row without counts becomes that of ``otherwise``."""
-    return ratio(counts, counts.sum(axis=-1, keepdims=True), otherwise)
+    rows = np.empty(counts.shape)
+    rows[...], shape = otherwise, (-1, counts.shape[-1])
+    _normalise(np.ascontiguousarray(counts, float).reshape(shape), rows.reshape(shape))
+    return rows
 
 
 def log_of(probabilities: Array) -> Array:

@@ -117,7 +117,8 @@ class Categorical(Alphabet, Emission):
         return {"emissionprob": (self.n_states_, len(self._symbols()))}
 
     def _implied_settings(self, values: Arrays, known: Sequence[str]) -> dict[str, object]:
-        return {"symbols": self._declare(values).symbols}
+        n_symbols = _count_symbols(values["emissionprob"])
+        return {"symbols": list(range(n_symbols))} if self.symbols is None else {}
 
     def _declare(self, values: Arrays) -> Self:
         symbols, unknown = self._declared_alphabet(_count_symbols(values["emissionprob"]))
@@ -179,6 +180,8 @@ class Categorical(Alphabet, Emission):
 
     def _widened(self, symbols: Array, probability: float) -> Self:
         """Move to a larger alphabet, whose new symbols start with about this probability."""
+        if len(symbols) == len(self._symbols()):
+            return self
         new, places = self._replace(symbols_=symbols), find_places(self._symbols(), symbols)
         if hasattr(self, "emissionprob_"):
             table = np.full((*np.shape(self.emissionprob_)[:-1], len(symbols)), probability)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from .._jit import kernel
-from .._simd import LANES, load, store
+from .._simd import LANES, any_lane, load, store, where
 from .._typing import Array
 from ..inference.runner import Scorer
 from ..inference.scratch import lane_array
@@ -20,12 +20,13 @@ def _divide_by_factorials(counts: Array, table: Array, total: Array, logs: Array
     for row in range(len(counts)):
         store(total, 0, 0.0)
         for d in range(counts.shape[1]):
+            x = load(counts, (row, d))
+            store(total, 1, where(x < len(table), x, 0.0))  # so that the usual case has no branch
             for lane in range(LANES):
-                count = counts[row, d, lane]
-                if 0 <= count < len(table):
-                    total[0, lane] += table[np.uint64(count)]
-                elif count > 0:
-                    total[0, lane] += math.lgamma(count + 1)
+                total[0, lane] += table[np.uint32(total[1, lane])]
+            for lane in range(LANES if any_lane(x >= len(table)) else 0):
+                if counts[row, d, lane] >= len(table):
+                    total[0, lane] += math.lgamma(counts[row, d, lane] + 1)
         for k in range(logs.shape[1]):
             store(logs, (row, k), load(logs, (row, k)) - load(total, 0))
 
@@ -35,6 +36,6 @@ def over_factorials(scorer: Scorer) -> Scorer:
 
     def log_likelihood(observed: Sequence[Array], out: Array) -> None:
         scorer.log_likelihood(observed, out)
-        _divide_by_factorials(observed[0], _LOG_FACTORIALS, lane_array("factorials", 1), out)
+        _divide_by_factorials(observed[0], _LOG_FACTORIALS, lane_array("factorials", 2), out)
 
     return Scorer(scorer.width, log_likelihood)

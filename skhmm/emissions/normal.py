@@ -35,11 +35,15 @@ class DiagonalNormals:
 
     def __init__(self, means: Array, variances: Array) -> None:
         self.means = means
-        self.half_precisions = 0.5 / variances
-        self.offsets = 0.5 * (np.log(variances) + _LOG_2_PI)
+        self.variances = variances
+
+    @cached_property
+    def tables(self) -> tuple[Array, Array]:
+        """Half the precisions, and the log normalisers."""
+        return 0.5 / self.variances, 0.5 * (np.log(self.variances) + _LOG_2_PI)
 
     def log_density(self, observed: Sequence[Array], out: Array) -> None:
-        _diagonal_density(observed[0], self.means, self.half_precisions, self.offsets, out)
+        _diagonal_density(observed[0], self.means, *self.tables, out)
 
     def add_moments(self, observed: Sequence[Array], posteriors: Array, sums: Arrays) -> None:
         add_channel_moments(

@@ -17,6 +17,7 @@ _MOST_KEPT = 2**23  # bytes a buffer, between calls
 class _Scratch(threading.local):
     def __init__(self) -> None:
         self.buffers: dict[Hashable, Array] = {}
+        self.large: set[Hashable] = set()
         self.views: dict[Hashable, tuple[tuple, Array]] = {}
 
 
@@ -33,12 +34,14 @@ def lane_array(name: Hashable, *shape: int, dtype: DTypeLike = np.float64) -> Ar
     if buffer is None or len(buffer) < size:
         raw = np.empty(size + size // 8 + _CACHE_LINE, np.uint8)
         buffer = _scratch.buffers[name] = raw[-raw.ctypes.data % _CACHE_LINE :]
+        if len(buffer) > _MOST_KEPT:
+            _scratch.large.add(name)
     view = np.ndarray((*shape, LANES), dtype, buffer)
     _scratch.views[name] = (shape, dtype), view
     return view
 
 
 def release_large_arrays() -> None:
-    buffers = _scratch.buffers
-    for name in [name for name, buffer in buffers.items() if buffer.size > _MOST_KEPT]:
-        del buffers[name], _scratch.views[name]
+    while _scratch.large:
+        name = _scratch.large.pop()
+        del _scratch.buffers[name], _scratch.views[name]

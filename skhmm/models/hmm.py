@@ -251,11 +251,11 @@ class HMMEstimator(SequenceModel):
                     f"{name}={params[name]!r} disagrees with the parameters, which imply "
                     f"{name}={value}. An end is given as endprob=."
                 )
-        settings = {name: params.pop(name) for name in cls().get_params() if name in params}
-        model = cls(**settings | implied).set_params(startprob_init=start, transmat_init=moves)
-        learning.declare(
-            model, params, list(settings), Transitions.checked(start, moves, endprob, "")
-        )
+        model = cls()
+        settings = {name: params.pop(name) for name in vars(model) if name in params}
+        model._store(settings | implied | {"startprob_init": start, "transmat_init": moves})
+        transitions = Transitions.checked(start, moves, endprob, suffix="")
+        learning.declare(model, params, list(settings), transitions)
         return model
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

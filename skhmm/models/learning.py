@@ -178,7 +178,6 @@ def declare(
     values = {name: check_floats(name, value) for name, value in params.items()}
     if "emissions" not in vars(hmm):  # a preset, whose family's settings are its own
         vars(hmm).update(emission._implied_settings(values, known))
-        hmm._check_params()
     emission = make_emission(hmm.emissions, None)._declare(values)
     model = Model(transitions, emission._checked(transitions.n_states, suffix=""))
     model.emitter._scorer()  # it checks the emissions against the moves

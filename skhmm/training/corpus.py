@@ -79,4 +79,4 @@ def _expect(
     model: Model, best_only: bool, n_jobs: int | None, log_entry: Array | None, batch: Batch
 ) -> tuple[float, Arrays]:
     totals, statistics = model.expect(batch, best_only, n_jobs, log_entry)
-    return float((totals * batch.weights).sum()), statistics
+    return float(np.add.reduce(totals * batch.weights)), statistics
