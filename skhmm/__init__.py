@@ -18,6 +18,8 @@ from .preprocessing.deltas import Deltas
 from .preprocessing.per_step import PerStep
 from .preprocessing.quantizer import VectorQuantizer
 from .recognition.classifier import HMMClassifier
+from .recognition.discriminative import DiscriminativeHMMClassifier
+from .recognition.fisher import FisherScores
 from .selection import (
     KLPermutationSelector,
     differential_entropy,
@@ -32,7 +34,9 @@ __version__ = "0.1.0"
 __all__ = [
     "ArcEmissionHMMEstimator",
     "Deltas",
+    "DiscriminativeHMMClassifier",
     "Divergence",
+    "FisherScores",
     "ForwardBackward",
     "GaussianHMMEstimator",
     "GaussianMixtureHMMEstimator",

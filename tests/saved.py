@@ -52,6 +52,9 @@ def fitted_estimators(fit=True):
         "selector": (skhmm.KLPermutationSelector(1, n_permutations=20, random_state=0), numbers, y),
         "quantizer": (skhmm.VectorQuantizer(3, random_state=0), numbers, None),
         "deltas": (skhmm.Deltas(scale=2, stride="auto"), numbers, None),
+        "fisher": (skhmm.FisherScores(skhmm.GaussianHMMEstimator(**quick)), numbers, None),
+        "discriminative": (skhmm.DiscriminativeHMMClassifier(random_state=0), numbers[..., :1], y),
+        "patterns": (skhmm.DiscriminativeHMMClassifier(), texts, y),
         "per_step": (skhmm.PerStep(StandardScaler()), numbers, None),
     }
     for estimator, X, labels in cases.values() if fit else ():

@@ -15,7 +15,7 @@ import skhmm
 from skhmm import _base
 
 NAMES = [*fitted_estimators(fit=False), "stream"]
-SINCE = {"deltas": 2, "mixed": 2}
+SINCE = {"fisher": 2, "discriminative": 2, "patterns": 2, "deltas": 2, "mixed": 2}
 HISTORIES = sorted((FOLDER / "version_1" / "histories").glob("*.joblib"))
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 

@@ -11,6 +11,7 @@ if __name__ == "__main__":
     import compare
     import families
     import features
+    import recognition
     import selection
     import starts
 
@@ -27,6 +28,7 @@ if __name__ == "__main__":
         "toolbox": features.toolbox,
         "selector": selection.main,
         "accuracy": accuracy.main,
+        "recognition": recognition.main,
     }
     warnings.simplefilter("ignore")
     for name in sys.argv[1:] or sections:

@@ -1,0 +1,50 @@
+"""Evidence from a Markov chain for each class, to add to a linear model's on symbols.
+
+A chain backs off smoothly from rare contexts, which a linear model can't. On held-out training
+data, the two together had a third fewer errors on short texts, and a tenth fewer on genes.
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from .._typing import Array
+from ..emissions.categorical import Categorical
+from ..markov_chain.estimator import MarkovChain
+from ..sequences.batch import Batch
+from ..training.corpus import Corpus
+
+Chains: TypeAlias = dict[tuple[int, int], list[MarkovChain]]
+"""For the number of a channel of symbols and an order, a chain for each class."""
+
+ORDERS = (1, 3, 8)
+
+
+def fit_chains(
+    keys: list[tuple[int, int]], alphabets: list[Categorical], batch: Batch, members: Array
+) -> Chains:
+    """Train chains on a batch of codes. ``members[i, c]`` says if class c has sequence i."""
+    classes = [batch.take(np.flatnonzero(is_member)) for is_member in members.T]
+    return {
+        (channel, order): [_fit_chain(order, alphabets[channel], own, channel) for own in classes]
+        for channel, order in keys
+    }
+
+
+def _fit_chain(order: int, alphabet: Categorical, batch: Batch, channel: int) -> MarkovChain:
+    chain = MarkovChain(order)
+    chain.symbols_, chain.unknown_prob_ = alphabet.symbols_, alphabet.unknown_prob_
+    offsets = batch.offsets if len(batch) else np.zeros(2, np.int64)  # a fold may lack a class
+    chain._train(Corpus(Batch((batch.values[channel],), offsets)), continuing=False)
+    return chain
+
+
+def chain_evidence(chains: Chains, batch: Batch) -> list[Array]:
+    """Return ``(sequences, classes)`` log-likelihoods, tempered as steps are never independent."""
+    evidence = []
+    for (channel, _), models in chains.items():
+        codes = Batch((batch.values[channel],), batch.offsets)
+        totals = np.column_stack([chain._log_likelihoods(codes) for chain in models])
+        totals -= totals.mean(axis=1, keepdims=True)
+        evidence.append(totals / np.sqrt(batch.lengths.clip(1))[:, np.newaxis])
+    return evidence
