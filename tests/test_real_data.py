@@ -4,6 +4,7 @@ import pytest
 import real_data
 
 from skhmm import (
+    DiscriminativeHMMClassifier,
     GaussianHMMEstimator,
     GaussianMixtureHMMEstimator,
     HMMClassifier,
@@ -94,3 +95,20 @@ def test_chinese_words():
     score = real_data.word_f1(tags, predicted)
     print(f"word F1 {score:.4f}")
     assert score >= 0.785
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [
+        ("recognition/gunpoint.npz", 0.98),
+        ("recognition/libras.npz", 0.93),
+        ("recognition/pendigits.npz", 0.96),
+        ("recognition/dodgerloopday.npz", 0.58),  # whole numbers, with gaps
+        ("japanese_vowels.npz", 0.985),
+        ("splice.tsv.gz", 0.95),
+    ],
+)
+def test_discriminative_classifier(name, least):
+    read = real_data.recordings if name.endswith(".npz") else real_data.labelled_strings
+    assert accuracy(DiscriminativeHMMClassifier(random_state=0), read(name)) >= least
