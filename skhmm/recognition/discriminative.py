@@ -12,7 +12,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Estimator, all_or_nothing, forget_fit, saveable
-from .._checks import ParameterError, check_non_negative, check_weights, warn_user
+from .._checks import ParameterError, check_floats, check_non_negative, check_weights, warn_user
 from .._typing import Array, Data, Seed
 from ..emissions.categorical import Categorical
 from ..models.base import drop_weightless
@@ -57,6 +57,8 @@ class DiscriminativeHMMClassifier(OptionalEstimatorMixin, ClassifierMixin, Estim
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted. A class that has had no weight has probability 0.
+    class_count_ : ndarray of shape (n_classes,)
+        The total weight of each class, with ``class_weight`` applied.
     fisher_scores_ : FisherScores
         The fitted transformer.
     coef_ : ndarray of shape (n_classes, n_scores)
@@ -154,6 +156,7 @@ class DiscriminativeHMMClassifier(OptionalEstimatorMixin, ClassifierMixin, Estim
         data, weights, kept = drop_weightless(data, weights)
         targets = targets[kept]
         warn_if_marks_unlabelled(self.classes_, data, targets, "drop those sequences")
+        self.class_count_ = np.bincount(targets, weights, len(self.classes_))
         chosen, weights = scores._learn(data, targets, weights)
         self.fisher_scores_ = scores
         self._fit_linear(data.take(chosen), targets[chosen], weights / weights.mean())
@@ -162,7 +165,7 @@ class DiscriminativeHMMClassifier(OptionalEstimatorMixin, ClassifierMixin, Estim
     def _fit_linear(self, data: Sequences, targets: Array, weights: Array) -> None:
         scores, present = self.fisher_scores_, np.unique(targets)
         self.coef_ = np.zeros((len(self.classes_), scores.n_scores_))
-        self.intercept_ = np.where(np.isin(np.arange(len(self.coef_)), present), 0.0, -np.inf)
+        self.intercept_ = np.zeros(len(self.classes_))
         self.alpha_, self.chain_coef_ = 0.0, np.zeros(0)
         self.chains_: Chains = {}
         if len(present) == 1:
@@ -180,6 +183,7 @@ class DiscriminativeHMMClassifier(OptionalEstimatorMixin, ClassifierMixin, Estim
         self.coef_[present] = factors[0] * ridge.coef_
         self.intercept_[present] = factors[0] * ridge.intercept_
         if (is_useful := factors[1:] > 0).any():
+            members = targets[:, np.newaxis] == np.arange(len(self.classes_))
             self.chains_ = fit_chains(list(compress(keys, is_useful)), alphabets, batch, members)
             self.chain_coef_ = factors[1:][is_useful]
 
@@ -199,11 +203,17 @@ class DiscriminativeHMMClassifier(OptionalEstimatorMixin, ClassifierMixin, Estim
         check_is_fitted(self)
         scores = self.fisher_scores_
         data = read_batch(self, X, scores.estimator_, reset=False)
-        logits = np.vstack([table @ self.coef_.T for _, table in scores._tables(data, np.float64)])
+        coef = check_floats("coef_", self.coef_, (np.size(self.classes_), scores.n_scores_))
+        intercept = check_floats("intercept_", self.intercept_, np.shape(self.classes_))
+        has_weight = check_floats("class_count_", self.class_count_, coef.shape[:1]) > 0
+        if intercept.ndim != 1 or not has_weight.any():
+            raise ValueError("classes_ must be flat, and some class_count_ must be above 0.")
+        logits = np.vstack([table @ coef.T for _, table in scores._tables(data, np.float64)])
         if self.chains_ and len(data.values):
             evidence = chain_evidence(self.chains_, scores._encode(data, warn=False))
-            logits[:, self.intercept_ > -np.inf] += np.tensordot(self.chain_coef_, evidence, 1)
-        return log_softmax(logits + self.intercept_, axis=1)
+            factors = check_floats("chain_coef_", self.chain_coef_, (len(evidence),))
+            logits += np.tensordot(factors, evidence, 1)
+        return log_softmax(np.where(has_weight, logits + intercept, -np.inf), axis=1)
 
     def predict_proba(self, X: Data) -> Array:
         """Compute the probability of each class.
@@ -249,7 +259,7 @@ class DiscriminativeHMMClassifier(OptionalEstimatorMixin, ClassifierMixin, Estim
             The labels. A tie goes to the first in ``classes_``.
         """
         best = self.predict_log_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        return np.asarray(self.classes_)[best]
 
 
 def _fit_ridge(

@@ -9,7 +9,15 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clon
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Estimator, all_or_nothing, forget_fit, saveable
-from .._checks import ParameterError, check_flag, check_running_options, check_size, make_generator
+from .._checks import (
+    ParameterError,
+    check_flag,
+    check_floats,
+    check_integer,
+    check_running_options,
+    check_size,
+    make_generator,
+)
 from .._typing import Array, Data, Seed
 from ..emissions.categorical import Categorical
 from ..models.base import check_model, drop_weightless
@@ -77,8 +85,8 @@ class FisherScores(
         Each Gaussian HMM: its ``scale``, its ``view`` of the channels, and its parameters.
     numeric_channels_ : list of int
         The positions of the channels that those models take.
-    centres_, spreads_ : ndarray of shape (n_numeric_channels,)
-        What the numeric channels are standardised by.
+    centres_, factors_ : ndarray of shape (n_numeric_channels,)
+        What each of them has taken off, and is then multiplied by; 0 ignores a constant one.
     alphabets_ : dict
         For the position of each channel of symbols, a ``Categorical`` with its ``symbols_``.
     patterns_ : dict
@@ -191,9 +199,9 @@ class FisherScores(
         )
         self.members_: list[views.Member] = []
         if self.numeric_channels_:
-            self.centres_, self.spreads_ = views.measure_channels(np.asarray(parts[-1].values))
+            self.centres_, self.factors_ = views.measure_channels(np.asarray(parts[-1].values))
             most = int(np.clip(_TRAINING_SCORES // len(batch), _FEWEST_SCORES, _MOST_SCORES))
-            self.members_ = views.fit_members(parts[-1], self.centres_, self.spreads_, most, rng)
+            self.members_ = views.fit_members(parts[-1], self.centres_, self.factors_, most, rng)
 
     def _count_scores(self, data: Sequences) -> int:
         if self.estimator_ is not None:
@@ -211,7 +219,7 @@ class FisherScores(
 
     def _encode(self, data: Sequences, warn: bool = True) -> Batch:
         """Return the codes of each channel of symbols, and then all the numeric channels."""
-        check_channel_count(data, self.n_channels_, "the model")
+        check_channel_count(data, check_integer("n_channels_", self.n_channels_), "the model")
         values = [
             family._encode(data.select([c]), warn)[0] for c, family in self.alphabets_.items()
         ]
@@ -228,8 +236,11 @@ class FisherScores(
         for known, part in zip(self.patterns_.values(), parts, strict=False):
             yield from patterns.pattern_scores(known, part)
         if self.members_:
-            units = self.centres_, self.spreads_
-            yield from views.member_scores(self.members_, parts[-1], *units, self.n_jobs)
+            shape = (len(self.numeric_channels_),)
+            units = [check_floats(n, getattr(self, n), shape) for n in ("centres_", "factors_")]
+            yield from views.member_scores(
+                self.members_, parts[-1], units[0], units[1], self.n_jobs
+            )
 
     def _tables(self, data: Sequences, dtype: type) -> Iterator[tuple[slice, Any]]:
         """Yield the scores of a few sequences at a time, which bounds the working memory."""
@@ -279,6 +290,7 @@ class FisherScores(
             sequence has a row of zeros.
         """
         check_is_fitted(self)
+        check_integer("n_scores_", self.n_scores_)
         return self._table(read_batch(self, X, self.estimator_, reset=False), np.float64)
 
 

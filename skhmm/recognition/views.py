@@ -39,7 +39,7 @@ _NORMAL_RANGE = 4.65  # from the 1st percentile to the 99th, in standard deviati
 
 
 def measure_channels(values: Array) -> tuple[Array, Array]:
-    """Return each channel's median and a robust spread, which is infinite if it never varies."""
+    """Return each channel's median and 1 over a robust spread, or 0 if it never varies."""
     centres, spreads = np.zeros(values.shape[1]), np.full(values.shape[1], np.inf)
     rows = np.random.default_rng(0).integers(len(values), size=_MEASURED_STEPS)
     for channel, column in enumerate(values.T):
@@ -48,16 +48,16 @@ def measure_channels(values: Array) -> tuple[Array, Array]:
                 low, centres[channel], high = np.quantile(seen, [0.01, 0.5, 0.99])
                 spreads[channel] = (high - low) / _NORMAL_RANGE or seen.std() or np.inf
                 break
-    return centres, spreads
+    return centres, 1 / spreads
 
 
-def _standardise(data: Sequences, centres: Array, spreads: Array) -> Sequences:
-    values = (np.asarray(data.values) - centres) / spreads
+def _standardise(data: Sequences, centres: Array, factors: Array) -> Sequences:
+    values = (np.asarray(data.values) - centres) * factors
     return data.with_values(values.clip(-_FARTHEST, _FARTHEST, out=values))
 
 
 def fit_members(
-    data: Sequences, centres: Array, spreads: Array, most_scores: int, rng: np.random.Generator
+    data: Sequences, centres: Array, factors: Array, most_scores: int, rng: np.random.Generator
 ) -> list[Member]:
     """Train a model for each view at each scale, with as many states as the scores allow."""
     coarsest = np.median(data.lengths[data.lengths > 0]) / _FEWEST_POINTS
@@ -69,7 +69,7 @@ def fit_members(
     members = []
     for scale in scales.tolist():
         pool = _sample(data, 2 * _SAMPLED_SEQUENCES, scale * _SAMPLED_STEPS, rng)
-        smooth = _smooth(_standardise(pool, centres, spreads), scale)
+        smooth = _smooth(_standardise(pool, centres, factors), scale)
         for view in views:
             sample = _sample(smooth, _SAMPLED_SEQUENCES, _SAMPLED_STEPS, rng)
             member = {"scale": scale, "view": view} | _fit_view(sample, view, scale)
@@ -79,10 +79,10 @@ def fit_members(
 
 
 def member_scores(
-    members: list[Member], data: Sequences, centres: Array, spreads: Array, n_jobs: int | None
+    members: list[Member], data: Sequences, centres: Array, factors: Array, n_jobs: int | None
 ) -> Iterator[Array]:
     """Yield the Fisher scores of each model in turn."""
-    data = _standardise(data, centres, spreads)
+    data = _standardise(data, centres, factors)
     for scale in dict.fromkeys(member["scale"] for member in members):
         score = partial(_score, _smooth(data, scale))
         yield from run_threads(score, [m for m in members if m["scale"] == scale], n_jobs)
