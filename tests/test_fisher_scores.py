@@ -23,7 +23,7 @@ from skhmm import (
     PoissonHMMEstimator,
 )
 from skhmm.emissions import Categorical, Gamma, ZeroInflated
-from skhmm.recognition import discriminative, fisher
+from skhmm.recognition import fisher, linear
 
 pytestmark = pytest.mark.filterwarnings("error")
 QUICK = {"n_init": 1, "tol": 1e-3, "random_state": 0}
@@ -142,7 +142,7 @@ def test_classes_that_differ_only_in_order(make, model):
 
 @pytest.mark.parametrize("most_left_out", [1000, 200])
 def test_probabilities_match_how_often_it_is_right(most_left_out, monkeypatch):
-    monkeypatch.setattr(discriminative, "_MOST_LEFT_OUT", most_left_out)
+    monkeypatch.setattr(linear, "MOST_LEFT_OUT", most_left_out)
     X, y = waves(900, 1, noise=1.3)
     proba = fitted(*waves(500, noise=1.3)).predict_proba(X)
     accuracy = np.mean(proba.argmax(axis=1) == y)

@@ -18,6 +18,7 @@ Chains: TypeAlias = dict[tuple[int, int], list[MarkovChain]]
 """For the number of a channel of symbols and an order, a chain for each class."""
 
 ORDERS = (1, 3, 8)
+_N_FOLDS = 4
 
 
 def fit_chains(
@@ -48,3 +49,18 @@ def chain_evidence(chains: Chains, batch: Batch) -> list[Array]:
         totals -= totals.mean(axis=1, keepdims=True)
         evidence.append(totals / np.sqrt(batch.lengths.clip(1))[:, np.newaxis])
     return evidence
+
+
+def held_out_evidence(
+    keys: list[tuple[int, int]],
+    alphabets: list[Categorical],
+    batch: Batch,
+    members: Array,
+    n_held: int,
+) -> list[Array]:
+    """Score the first sequences by chains that were trained without them."""
+    rows, parts = np.arange(len(batch)), []
+    for fold in np.array_split(rows[:n_held], min(_N_FOLDS, n_held) if n_held == len(rows) else 1):
+        chains = fit_chains(keys, alphabets, batch, members & ~np.isin(rows, fold)[:, np.newaxis])
+        parts.append(chain_evidence(chains, batch.take(fold)))
+    return list(np.concatenate(parts, axis=1))

@@ -5,8 +5,6 @@ from itertools import compress, product
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.sparse import issparse
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
@@ -14,22 +12,15 @@ from sklearn.utils.validation import check_is_fitted
 from .._base import Estimator, all_or_nothing, forget_fit, saveable
 from .._checks import ParameterError, check_floats, check_non_negative, check_weights, warn_user
 from .._typing import Array, Data, Seed
-from ..emissions.categorical import Categorical
 from ..models.base import drop_weightless
 from ..models.choice import OptionalEstimatorMixin
 from ..models.hmm import HMMEstimator
 from ..models.labels import log_odds, warn_if_marks_unlabelled
-from ..sequences.batch import Batch
 from ..sequences.classes import read_class_labels
 from ..sequences.packed import Sequences
-from .chains import ORDERS, Chains, chain_evidence, fit_chains
+from .chains import ORDERS, Chains, chain_evidence, fit_chains, held_out_evidence
 from .fisher import FisherScores, read_batch
-
-_PENALTIES = np.geomspace(0.01, 1, 5)  # as shares of the scores' total variance
-_SAMPLED_ROWS = 64  # that show that variance
-_N_FOLDS = 4
-_MOST_LEFT_OUT = 1000
-"""Leave-one-out needs a square matrix of this size. With more sequences, some are held out."""
+from .linear import MOST_LEFT_OUT, calibrate, fit_linear
 
 
 @saveable
@@ -65,8 +56,8 @@ class DiscriminativeHMMClassifier(OptionalEstimatorMixin, ClassifierMixin, Estim
         The weight of each score for each class.
     intercept_ : ndarray of shape (n_classes,)
         What is added to the weighted scores, to give log probabilities up to a constant.
-    alpha_ : float
-        The ridge penalty, for sample weights whose mean is 1.
+    penalty_ : float
+        The ridge penalty, as a share of the scores' total variance.
     chains_ : dict
         With the default on symbols, a ``MarkovChain`` for each class, by the number of the
         channel of symbols and the order. Only those that helped are kept.
@@ -164,24 +155,25 @@ class DiscriminativeHMMClassifier(OptionalEstimatorMixin, ClassifierMixin, Estim
 
     def _fit_linear(self, data: Sequences, targets: Array, weights: Array) -> None:
         scores, present = self.fisher_scores_, np.unique(targets)
-        self.coef_ = np.zeros((len(self.classes_), scores.n_scores_))
+        self.coef_ = np.zeros((len(self.classes_), scores._n_features_out))
         self.intercept_ = np.zeros(len(self.classes_))
-        self.alpha_, self.chain_coef_ = 0.0, np.zeros(0)
+        self.penalty_, self.chain_coef_ = 0.0, np.zeros(0)
         self.chains_: Chains = {}
         if len(present) == 1:
             return
         members = targets[:, np.newaxis] == present
-        ridge, self.alpha_, outputs = _fit_ridge(scores, data, 1.0 * members, weights)
+        table = scores._table(data, np.float32 if len(data) > MOST_LEFT_OUT else np.float64)
+        ridge, self.penalty_, outputs = fit_linear(table, members, weights)
         evidence, held = [outputs], slice(len(outputs))
         if alphabets := list(scores.alphabets_.values()):
             batch, keys = (
                 scores._encode(data, warn=False),
                 list(product(range(len(alphabets)), ORDERS)),
             )
-            evidence += _held_out_evidence(keys, alphabets, batch, members, len(outputs))
-        factors = _calibrate(np.array(evidence), members[held], weights[held])
-        self.coef_[present] = factors[0] * ridge.coef_
-        self.intercept_[present] = factors[0] * ridge.intercept_
+            evidence += held_out_evidence(keys, alphabets, batch, members, len(outputs))
+        factors = calibrate(np.array(evidence), members[held], weights[held])
+        self.coef_[present] = factors[0] * ridge.coef
+        self.intercept_[present] = factors[0] * ridge.intercept
         if (is_useful := factors[1:] > 0).any():
             members = targets[:, np.newaxis] == np.arange(len(self.classes_))
             self.chains_ = fit_chains(list(compress(keys, is_useful)), alphabets, batch, members)
@@ -203,7 +195,7 @@ class DiscriminativeHMMClassifier(OptionalEstimatorMixin, ClassifierMixin, Estim
         check_is_fitted(self)
         scores = self.fisher_scores_
         data = read_batch(self, X, scores.estimator_, reset=False)
-        coef = check_floats("coef_", self.coef_, (np.size(self.classes_), scores.n_scores_))
+        coef = check_floats("coef_", self.coef_, (np.size(self.classes_), scores._n_features_out))
         intercept = check_floats("intercept_", self.intercept_, np.shape(self.classes_))
         has_weight = check_floats("class_count_", self.class_count_, coef.shape[:1]) > 0
         if intercept.ndim != 1 or not has_weight.any():
@@ -260,62 +252,3 @@ class DiscriminativeHMMClassifier(OptionalEstimatorMixin, ClassifierMixin, Estim
         """
         best = self.predict_log_proba(X).argmax(axis=1)
         return np.asarray(self.classes_)[best]
-
-
-def _fit_ridge(
-    scores: FisherScores, data: Sequences, indicators: Array, weights: Array
-) -> tuple[Any, float, Array]:
-    """Return the regression, its penalty, and its outputs for the first rows when left out."""
-    from sklearn.linear_model import Ridge, RidgeCV  # slow to import
-
-    is_small = len(data) <= _MOST_LEFT_OUT
-    table = scores._table(data, np.float64 if is_small else np.float32)
-    some = table[:_SAMPLED_ROWS]
-    variance = (some * some).sum() / some.shape[0] - (some.mean(axis=0) ** 2).sum()
-    alphas = _PENALTIES * max(float(variance), 1e-3)
-    if is_small:
-        # Given a scorer, it stores leave-one-out outputs rather than their errors.
-        search = RidgeCV(alphas, scoring="neg_mean_squared_error", store_cv_results=True)
-        best = abs(alphas - search.fit(table, indicators, weights).alpha_).argmin()
-        return search, float(alphas[best]), search.cv_results_[:, :, best]
-    alpha, n_held = float(np.median(alphas)), min(len(data) // 5, 2 * _MOST_LEFT_OUT)
-    ridge = Ridge(alpha, solver="sparse_cg" if issparse(table) else "cholesky", tol=1e-3)
-    outputs = ridge.fit(table[n_held:], indicators[n_held:], weights[n_held:]).predict(
-        table[:n_held]
-    )
-    return ridge.set_params(copy_X=False).fit(table, indicators, weights), alpha, outputs
-
-
-def _held_out_evidence(
-    keys: list[tuple[int, int]],
-    alphabets: list[Categorical],
-    batch: Batch,
-    members: Array,
-    n_held: int,
-) -> list[Array]:
-    """Score the first sequences by chains that were trained without them."""
-    rows, parts = np.arange(len(batch)), []
-    for fold in np.array_split(rows[:n_held], min(_N_FOLDS, n_held) if n_held == len(rows) else 1):
-        chains = fit_chains(keys, alphabets, batch, members & ~np.isin(rows, fold)[:, np.newaxis])
-        parts.append(chain_evidence(chains, batch.take(fold)))
-    return list(np.concatenate(parts, axis=1))
-
-
-def _calibrate(evidence: Array, members: Array, weights: Array) -> Array:
-    """Find the factor on each ``(sequences, classes)`` table that minimises their sum's log-loss.
-
-    As in Platt's method, softened labels keep the factors finite where nothing is wrong.
-    """
-    doubt, shares = 0.25 / (len(members) + 1), weights[:, np.newaxis] / weights.sum()
-    labels = (1 - doubt) * members + doubt / members.shape[1]
-    spreads = evidence.std(axis=(1, 2)).clip(1e-3)
-
-    def loss(factors: Array) -> tuple[float, Array]:
-        log_proba = log_softmax(np.tensordot(factors / spreads, evidence, 1), axis=1)
-        slopes = np.tensordot(evidence, shares * (np.exp(log_proba) - labels)) / spreads
-        return -(shares * labels * log_proba).sum(), slopes
-
-    # Leaving one of very few sequences out misleads, so the linear model always keeps a say.
-    bounds = [(spreads[0], None)] + [(0, None)] * (len(evidence) - 1)
-    start = np.eye(len(evidence))[0] * 8 * spreads[0]
-    return minimize(loss, start, jac=True, bounds=bounds).x / spreads

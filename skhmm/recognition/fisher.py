@@ -91,8 +91,8 @@ class FisherScores(
         For the position of each channel of symbols, a ``Categorical`` with its ``symbols_``.
     patterns_ : dict
         For each of those channels, hashes of the patterns that are counted.
-    n_channels_, n_scores_ : int
-        The number of channels that go in, and of columns that come out.
+    n_channels_ : int
+        The number of channels.
 
     Examples
     --------
@@ -189,7 +189,7 @@ class FisherScores(
             distinct.given_weights = totals
             findings, kinds = model._train(Corpus(distinct), False), kinds_for_labelled(True)
             warn_of(outliers(batch) + [found for found in findings if found.kind in kinds])
-        self.n_scores_ = self._count_scores(data)
+        self._n_features_out = self._count_scores(data)
         return chosen, totals
 
     def _fit_defaults(self, batch: Batch, rng: np.random.Generator) -> None:
@@ -212,10 +212,6 @@ class FisherScores(
     @property
     def _n_patterns(self) -> int:
         return sum(len(hashes) for known in self.patterns_.values() for hashes in known)
-
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_scores_
 
     def _encode(self, data: Sequences, warn: bool = True) -> Batch:
         """Return the codes of each channel of symbols, and then all the numeric channels."""
@@ -251,7 +247,7 @@ class FisherScores(
             rows = slice(first, first + size)
             some = data.take(np.arange(len(data))[rows])
             if not len(some.values):  # empty sequences show no channels
-                table = sparse.csr_array((len(some), self.n_scores_), dtype=dtype)
+                table = sparse.csr_array((len(some), self._n_features_out), dtype=dtype)
                 yield rows, table if is_sparse else table.toarray()
                 continue
             blocks = self._blocks(some)
@@ -268,9 +264,11 @@ class FisherScores(
             return sparse.vstack([table for _, table in self._tables(data, dtype)], "csr")
         fix = "Pass fewer sequences, or an estimator with fewer states or symbols."
         check_size(
-            "The Fisher scores", len(data) * self.n_scores_ * np.dtype(dtype).itemsize // 8, fix
+            "The Fisher scores",
+            len(data) * self._n_features_out * np.dtype(dtype).itemsize // 8,
+            fix,
         )
-        table: Array = np.empty((len(data), self.n_scores_), dtype)
+        table: Array = np.empty((len(data), self._n_features_out), dtype)
         for rows, scores in self._tables(data, dtype):
             table[rows] = scores
         return table
@@ -285,12 +283,11 @@ class FisherScores(
 
         Returns
         -------
-        ndarray or sparse array of shape (n_sequences, n_scores_)
+        ndarray or sparse array of shape (n_sequences, n_scores)
             It is sparse where the default counts over 4,096 patterns of symbols. An empty
             sequence has a row of zeros.
         """
         check_is_fitted(self)
-        check_integer("n_scores_", self.n_scores_)
         return self._table(read_batch(self, X, self.estimator_, reset=False), np.float64)
 
 
