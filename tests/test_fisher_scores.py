@@ -150,11 +150,14 @@ def test_probabilities_match_how_often_it_is_right(most_left_out, monkeypatch):
     assert abs(proba.max(axis=1).mean() - accuracy) < 0.07
 
 
-def test_labels_that_mean_nothing_get_even_odds():
-    for make in (waves, streaks):
-        y = np.random.default_rng(0).integers(2, size=300)
-        proba = fitted(make(150)[0], y[:150]).predict_proba(make(150, 1)[0])
-        assert log_loss(y[150:], proba) < np.log(2) + 0.05
+@pytest.mark.parametrize("make", [waves, streaks])
+def test_labels_that_mean_nothing_get_even_odds(make):
+    losses = []
+    for seed in range(5):  # one set of labels may line up with the data by chance
+        y = np.random.default_rng(seed).integers(2, size=300)
+        proba = fitted(make(150, 2 * seed)[0], y[:150]).predict_proba(make(150, 2 * seed + 1)[0])
+        losses.append(log_loss(y[150:], proba))
+    assert np.mean(losses) < np.log(2) + 0.03
 
 
 @pytest.mark.parametrize("make", [waves, streaks])

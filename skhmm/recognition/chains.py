@@ -1,7 +1,7 @@
 """Evidence from a Markov chain for each class, to add to a linear model's on symbols.
 
 A chain backs off smoothly from rare contexts, which a linear model can't. On held-out training
-data, the two together had a third fewer errors on short texts, and a tenth fewer on genes.
+data, the two together had up to a third fewer errors on short texts, and a tenth on genes.
 """
 
 from typing import TypeAlias
@@ -11,6 +11,7 @@ import numpy as np
 from .._typing import Array
 from ..emissions.categorical import Categorical
 from ..markov_chain.estimator import MarkovChain
+from ..sequences.alphabet import UNKNOWN
 from ..sequences.batch import Batch
 from ..training.corpus import Corpus
 
@@ -44,7 +45,8 @@ def chain_evidence(chains: Chains, batch: Batch) -> list[Array]:
     """Return ``(sequences, classes)`` log-likelihoods, tempered as steps are never independent."""
     evidence = []
     for (channel, _), models in chains.items():
-        codes = Batch((batch.values[channel],), batch.offsets)
+        # A gap counts as an unknown symbol, since summing over it is slow at high orders.
+        codes = Batch((np.maximum(np.asarray(batch.values[channel]), UNKNOWN),), batch.offsets)
         totals = np.column_stack([chain._log_likelihoods(codes) for chain in models])
         totals -= totals.mean(axis=1, keepdims=True)
         evidence.append(totals / np.sqrt(batch.lengths.clip(1))[:, np.newaxis])

@@ -20,7 +20,7 @@ from ..sequences.classes import read_class_labels
 from ..sequences.packed import Sequences
 from .chains import ORDERS, Chains, chain_evidence, fit_chains, held_out_evidence
 from .fisher import FisherScores, read_batch
-from .linear import MOST_LEFT_OUT, calibrate, fit_linear
+from .linear import calibrate, fit_linear
 
 
 @saveable
@@ -162,7 +162,7 @@ class DiscriminativeHMMClassifier(OptionalEstimatorMixin, ClassifierMixin, Estim
         if len(present) == 1:
             return
         members = targets[:, np.newaxis] == present
-        table = scores._table(data, np.float32 if len(data) > MOST_LEFT_OUT else np.float64)
+        table = scores._table(data, np.float32)
         ridge, self.penalty_, outputs = fit_linear(table, members, weights)
         evidence, held = [outputs], slice(len(outputs))
         if alphabets := list(scores.alphabets_.values()):

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array, diags_array, issparse
 from scipy.special import log_softmax
+from sklearn.utils.extmath import safe_sparse_dot
 
 from .._typing import Array
 
@@ -15,6 +16,7 @@ MOST_LEFT_OUT = 1000
 """Leave-one-out needs a square matrix of this size. With more sequences, some are held out."""
 _PENALTIES = (0.01, 0.04, 0.15, 0.6)  # as shares of the scores' total variance
 _USUAL_PENALTY = 0.1
+_ROUNDING = 3e-7  # of single precision, which could make inner products indefinite
 
 
 class Linear(NamedTuple):
@@ -39,9 +41,16 @@ def fit_linear(table: Table, members: Array, weights: Array) -> tuple[Linear, fl
         alphas = np.multiply(_PENALTIES, _variances(table, weights).sum())
         # Given a scorer, it stores leave-one-out outputs rather than their errors.
         search = RidgeCV(alphas, scoring="neg_mean_squared_error", store_cv_results=True)
-        best = abs(alphas - search.fit(table, 1.0 * members, weights).alpha_).argmin()
+        search.fit(_condensed(table), 1.0 * members, weights)
+        best = abs(alphas - search.alpha_).argmin()
         penalty, outputs = _PENALTIES[best], search.cv_results_[:, :, best]
     return _fit_ridge(table, members, weights, penalty), penalty, outputs
+
+
+def _condensed(table: Table) -> Array:
+    """Return a square table with the same inner products, which is all that ridge depends on."""
+    gram = safe_sparse_dot(table, table.T, dense_output=True).astype(float)
+    return np.linalg.cholesky(gram + _ROUNDING * max(gram.trace(), 1.0) * np.eye(len(gram)))
 
 
 def _variances(table: Table, weights: Array) -> Array:
