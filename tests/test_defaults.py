@@ -100,11 +100,36 @@ def test_a_good_start_does_not_slide_onto_the_zeros(rng):
     assert np.mean(model.predict(X) == REGIMES) > 0.8
 
 
-def test_a_frequent_mark_for_no_data_is_left_out(rng):
-    X = np.where(rng.random(len(REGIMES)) < 0.05, -9999, rng.normal(20 + 2 * REGIMES))
+@pytest.mark.parametrize("share", [0.025, 0.07, 0.2])
+@pytest.mark.parametrize("family", [None, Gamma(), Poisson()])
+def test_a_frequent_mark_is_left_out_in_every_family(family, share, rng):
+    readings = rng.poisson(10 + 10 * REGIMES)
+    X = column(np.where(rng.random(len(REGIMES)) < share, 65535, readings))
+    model = HMMEstimator(2, emissions=family, n_init=2, random_state=0)
+    with pytest.warns(UserWarning, match="65535 in column 0, row"):
+        model.fit(X)
+    assert_allclose(model.emissions_.mean_and_variance()[0][:, 0], [10, 20], rtol=0.06)
+
+
+def test_a_tagger_leaves_out_a_frequent_mark_on_each_side(rng):
+    X, draws = column(rng.normal(20 + 2 * REGIMES)), rng.random(len(REGIMES))
+    X[draws < 0.07], X[draws > 0.96] = -999, 999
+    with pytest.warns(UserWarning, match="999 in column 0, row"):
+        fitted = HMMTagger().fit(X, REGIMES).estimator_
+    assert_allclose(fitted.means_[:, 0], [20, 22], atol=0.15)
+
+
+def test_a_far_value_that_lasts_is_a_state(rng):
+    is_saturated = np.arange(len(REGIMES)) % 100 < 10
+    X = np.where(is_saturated, 4095, rng.normal(20, 1, len(REGIMES)))
+    assert agreement(GaussianHMMEstimator(2, random_state=0), X, 1 * is_saturated) == 1
+
+
+def test_zero_as_a_frequent_mark_for_no_data_is_left_out(rng):
+    X = np.where(rng.random(len(REGIMES)) < 0.05, 0, rng.normal(9000 + 2 * REGIMES))
     with pytest.warns(UserWarning, match="left out the commonest value"):
         fitted = GaussianHMMEstimator(2, random_state=0).fit(column(X))
-    assert_allclose(fitted.means_[:, 0], [20, 22], atol=0.15)
+    assert_allclose(fitted.means_[:, 0], [9000, 9002], atol=0.15)
 
 
 @pytest.mark.parametrize("covariance_type", ["full", "tied"])
