@@ -11,7 +11,14 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator
 
-from skhmm import GaussianHMMEstimator, HMMClassifier, HMMTagger, MultinomialHMMEstimator, unpad
+from skhmm import (
+    GaussianHMMEstimator,
+    HMMClassifier,
+    HMMEstimator,
+    HMMTagger,
+    MultinomialHMMEstimator,
+    unpad,
+)
 from skhmm.sequences.features import read_input
 from skhmm.sequences.streamed import read_steps
 
@@ -64,6 +71,7 @@ MISTAKES = {
         "symbols",
         "'who'",
     ),
+    "long table with its id in the index": (LONG.set_index(["take", "t"]), "steps", GROUP),
     "id kept": (groups("take", "x"), "sequences", f"'take'.*{GROUP}"),
     "id kept in arrays": ([x.to_numpy() for x in groups("x", "take")], "steps", "column 1"),
     "label kept": (groups("label", "x"), "sequences", "'label'"),
@@ -90,10 +98,15 @@ MISTAKES = {
         "use HMMEstimator",
     ),
 }
+YEARLY = ["year", "month"]
 CLEAN = {
     "ragged": (RAGGED, "steps"),
     "short sequences of embeddings": (RNG.normal(size=(9, 12, 100)), "sequences"),
     "a dead channel": ([np.c_[x, np.zeros(len(x))] for x in RAGGED], "steps"),
+    "a static measurement": ([np.c_[x, np.full(len(x), x[0, 0])] for x in RAGGED], "steps"),
+    "an index of years and months": (LONG.set_index(["take", "t"]).rename_axis(YEARLY), "steps"),
+    "sorted short sequences": (np.unique(RNG.integers(3, size=(400, 6)), axis=0), "symbols"),
+    "short sequences by class": (RNG.poisson(np.repeat([[1], [9]], 150, 0), (300, 10)), "symbols"),
     "a channel of regimes": (np.c_[REGIMES, NOISE], "steps"),
     "one change of setting": (np.c_[IDS > 9, NOISE], "steps"),
     "rain": (RNG.gamma(1, size=(30, 40, 1)) * (RNG.random((30, 40, 1)) < 0.3), "steps"),
@@ -118,6 +131,33 @@ def test_a_mistake_gets_one_message_with_its_fix(X, rows, fix):
 def test_data_that_only_resembles_a_mistake_gets_none(X, rows):
     with warnings.catch_warnings(action="error"):
         read(X, rows)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        [*NOISE[1:].round(1).astype(str), "?"],
+        [f"{x:.2f}".replace(".", ",") for x in NOISE],
+        pd.date_range("2020", periods=600).astype(str),
+    ],
+)
+def test_numbers_and_dates_as_text_are_not_taken_for_categories(text):
+    table = pd.DataFrame({"x": NOISE, "y": NOISE**2, "read": text})
+    with pytest.warns(UserWarning, match="'read' holds numbers or dates as text"):
+        HMMEstimator(1).fit(table)
+    with warnings.catch_warnings(action="error"):
+        HMMEstimator(1).fit(table.astype({"read": "category"}))
+        HMMEstimator(1).fit(table.assign(read=(TIMES % 5).astype(str)))
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_frame_with_a_sequence_in_each_cell(frame):
+    table = frame({name: [x[:, i].tolist() for x in RAGGED] for i, name in enumerate("ab")})
+    model = GaussianHMMEstimator(1)
+    with pytest.raises(ValueError, match="a list in each cell.*column_stack"):
+        model.fit(table)
+    model.fit([np.column_stack(r) for r in table.to_numpy()])
+    assert np.allclose(model.means_, np.concatenate(RAGGED).mean(axis=0))
 
 
 def test_columns_that_are_not_used_get_none():

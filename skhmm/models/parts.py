@@ -14,6 +14,7 @@ from ..emissions.base import Emission
 from ..emissions.categorical import Categorical
 from ..emissions.gaussian import Gaussian
 from ..emissions.product import Product, part_name
+from ..sequences.mistakes import check_categories
 from ..sequences.packed import Sequences
 
 
@@ -78,6 +79,7 @@ def make_emission(emissions: Any, data: Sequences | None) -> Emission:
 
 
 def _default_families(data: Sequences) -> list[Emission]:
+    check_categories(data)
     return [Categorical() if kind == "category" else Gaussian() for kind in data.kinds]
 
 

@@ -25,6 +25,8 @@ _SCALARS = (str, int, float)
 _LONG_STRING = 10  # characters; words are shorter on average
 _FEW_WORDS, _LONGEST_WORD = 20, 20
 _ID_NAME = re.compile(r"(^|[\W_])(id|Id|ID)$|[a-z]I[dD]$")
+_CALENDAR_NAME = re.compile("year|quarter|month|week|day|date|time", re.IGNORECASE)
+_NUMBER_OR_DATE = re.compile(r"\s*[-+$]?\d[\d.,:/ T+-]*[%Z]?$")
 _PAD_TOKEN = re.compile(r"\W*(pad)?\W*", re.IGNORECASE)
 _SPELLINGS = (
     "A column of whole sequences is passed as df['name'], or as a list of strings. "
@@ -38,6 +40,7 @@ def check_input(X: Data, data: Sequences, rows: Reading, *, reset: bool, has_cho
         finding = _padding(data) or _padded_rows(data) or _channels_first(X, data)
         _warn(finding if finding or has_chosen else _stray_columns(X, data, rows))
         _warn(_out_of_order(X if data.form == "series" else _first_sequence(X)))
+        _warn(_grouped_index(X) if data.form == "series" else None)
     elif len(data) > 1:
         _warn(_single_steps(data) or _padding(data))
 
@@ -190,12 +193,14 @@ def _id_channel(data: Sequences) -> str | None:
     if block.dtype == object and "other" in some.kinds:
         return None  # arrays can't be compared, and to_numbers refuses dates
     is_constant = (block == block[:, :1]).all(axis=(0, 1))
-    ids = np.flatnonzero(is_constant & (block[:, 0] != block[0, 0]).any(axis=0))
-    if len(ids) and not is_constant.all():
+    static = np.flatnonzero(is_constant & (block[:, 0] != block[0, 0]).any(axis=0))
+    # Fractions are measurements, such as a patient's weight, and not ids or labels.
+    ids = [i for i in static.tolist() if _is_whole(_comparable(block[:, 0, i]))]
+    if ids and not is_constant.all():
         return (
             f"X's {data.name_channel(ids[0])} never changes within a sequence, as an id or a label "
-            "doesn't, so the model would learn to recognise it. Drop it from each sequence; "
-            "group_sequences(table, by=<id>, label=<label>) leaves both out."
+            "doesn't, so the model would learn to recognise it. Unless it is a real measurement, "
+            "drop it; group_sequences(table, by=<id>, label=<label>) leaves both out."
         )
     longest = int(lengths.argmax())
     return _row_counter(some, _read(some, starts[longest] + np.arange(n_steps)))
@@ -217,7 +222,11 @@ def _rows_follow_each_other(table: Array) -> bool:
     """Tell whether neighbouring rows are more alike than others, as the steps of a series are."""
     if len(table) < 10 * _MANY or table.shape[1] > 2 * _FEW_COLUMNS:
         return False
-    shuffled = table[np.random.default_rng(0).permutation(len(table))]
+    if (np.diff(table[:, 0]) >= 0).all():  # the rows were sorted
+        return False
+    # Rows move only within a stretch, since sequences that are listed by class are alike too.
+    stretches = np.arange(len(table)) // max(len(table) // 10, 2 * _MANY)
+    shuffled = table[np.argsort(stretches + np.random.default_rng(0).random(len(table)))]
     near, far = (np.nansum(abs(np.diff(rows, axis=0))) for rows in (table, shuffled))
     return bool(near < 0.8 * far)
 
@@ -325,6 +334,21 @@ def _out_of_order(sequence: Data) -> str | None:
     )
 
 
+def _grouped_index(X: Data) -> str | None:
+    """Find a long table whose id is the outer level of its index."""
+    index = index_of(X)
+    if index is None or index.nlevels < 2 or len(index) < _MANY:
+        return None
+    outer, name = index[_spread(len(index), _ROWS)].get_level_values(0), index.names[0]
+    if outer.dtype.kind == "M" or _CALENDAR_NAME.search(str(name)) or outer.nunique() < 2:
+        return None
+    return (
+        f"X is read as one series, but the outer level of its index, {name!r}, looks like the id "
+        "of a long table. For several sequences, pass group_sequences(X.reset_index(), by=<id>, "
+        "time=<time>); for one, X.reset_index(drop=True)."
+    )
+
+
 def _single_steps(data: Sequences) -> str | None:
     if len(data.values) != len(data) or len(data) < 4 or _common_length(data) != 1:
         return None
@@ -425,6 +449,23 @@ def check_ignored_labels(y: Data, data: Sequences) -> None:
             "y holds a sequence for each sample, which this estimator would ignore. To learn "
             "from known states, use HMMTagger."
         )
+
+
+def check_categories(data: Sequences) -> None:
+    """Catch columns of text that would be taken for categories, but hold numbers or dates."""
+    for position, kind in enumerate(data.kinds):
+        if kind != "category" or position in data.categorical:
+            continue
+        cells = _read(data.select([position]), _spread(len(data.values), _STEPS)).ravel().tolist()
+        texts = {cell for cell in cells if isinstance(cell, str)}
+        n_numbers = sum(bool(_NUMBER_OR_DATE.match(text)) for text in texts)
+        if n_numbers >= max(_MANY / 2, 0.8 * len(texts)):
+            _warn(
+                f"X's {data.name_channel(position)} holds numbers or dates as text, such as "
+                f"{max(texts, key=cells.index)!r}, so each distinct value is read as a category. "
+                "Convert it to numbers, with NaN for what is missing, or drop it. If these are "
+                "categories, name its family in emissions=."
+            )
 
 
 def check_strings(X: Data, data: Sequences) -> None:

@@ -22,6 +22,11 @@ def as_floats(values: Array, name: str = "X") -> Array:
             f"{name} holds dates or times, but must hold numbers here. Drop it, or make it the "
             "index. To cut a long table into sequences, use group_sequences."
         )
+    if values.dtype == object and values.size and isinstance(values.flat[0], list | np.ndarray):
+        raise ValueError(
+            f"{name} holds a list in each cell, but must hold numbers here. Pass one column of "
+            "sequences as df['name'], and several as [np.column_stack(r) for r in df.to_numpy()]."
+        )
     if values.dtype == object:
         values = np.where(find_missing(values), np.nan, values)
     try:
