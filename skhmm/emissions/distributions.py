@@ -23,7 +23,8 @@ def constraints_of(distribution: Distribution) -> dict[str, str]:
     """The constraint on each parameter that can be learned, in SciPy's order."""
     shapes = (distribution.shapes or "").replace(",", " ").split()
     domains = dict.fromkeys(shapes, (0.0, np.inf))  # SciPy's default
-    domains |= {shape.name: shape.endpoints for shape in _shape_infos(distribution)}
+    # An open end is stored as the next float inside it.
+    domains |= {shape.name: np.round(shape.domain, 9) for shape in _shape_infos(distribution)}
     constraints = {
         name: "real" if low < 0 else "fraction" if (low, high) == (0, 1) else "positive"
         for name, (low, high) in domains.items()
