@@ -21,3 +21,5 @@ def upgrade(loaded: Any, version: int) -> None:
                 state["_checksum_"] = loaded._model().checksum()
     if version < 2 and "estimators_" in state:  # a fitted classifier
         state |= {"channel_count_": None, "lacks_channel_": None}
+    if version < 2 and "n_permutations" in state:  # a selector
+        state["lags"] = ()

@@ -82,7 +82,7 @@ def test_agrees_with_a_plain_loop_over_the_same_shuffles(is_batch, n_classes, di
     steps[:, 1] = np.maximum(steps[:, 1], 0)
     steps[:, 3] = steps[:, 3] > 0  # many shuffles tie with its score
     X = np.split(steps, np.cumsum(lengths)[:-1]) if is_batch else steps
-    options = {"n_permutations": 75, "divergence": divergence}
+    options = {"n_permutations": 75, "divergence": divergence, "lags": ()}
     selector = fit(X, y, random_state=np.random.default_rng(0), **options)
     for j, column in enumerate(steps.T):
         masses = plain_masses(column, discrete=j == 3)
@@ -106,7 +106,7 @@ def test_scores_use_every_observed_value(is_batch, n_classes, divergence):
     steps[:, 2] = steps[:, 2] > 0
     steps[:, 1:][rng.random((len(steps), 2)) < 0.1 + 0.1 * y[owners, None]] = np.nan
     X = np.split(steps, np.cumsum(lengths)[:-1]) if is_batch else steps
-    for j, score in enumerate(fit(X, y, divergence=divergence).scores_):
+    for j, score in enumerate(fit(X, y, divergence=divergence, lags=()).scores_):
         seen = ~np.isnan(steps[:, j])
         masses = plain_masses(steps[seen, j], discrete=j == 2)
         assert score == pytest.approx(plain_score(masses, owners[seen], y, divergence), rel=1e-9)
@@ -141,7 +141,8 @@ def test_agrees_with_a_plain_loop_over_the_steps_that_classes_share(n_classes):
 
     kept = [(labels, is_seen[labels][owners, times]) for labels in shuffles_of(y, 75)]
     leads = np.array([score(y, is_kept) - score(labels, is_kept) for labels, is_kept in kept])
-    selector = fit(X[..., None], y, n_permutations=75, random_state=np.random.default_rng(0))
+    options = {"n_permutations": 75, "lags": (), "random_state": np.random.default_rng(0)}
+    selector = fit(X[..., None], y, **options)
     assert selector.pvalues_[0] == (1 + np.sum(leads <= 1e-12)) / 76
     assert selector.zscores_[0] == pytest.approx(leads.mean() / leads.std())
 

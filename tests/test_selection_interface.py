@@ -200,6 +200,7 @@ def test_progress_bar(capsys):
             for v in ("all", None, [4], [True], ["a"], [0.5], [[0], [1, 2]])
         ),
         ("divergence", "both"),
+        *(("lags", value) for value in (1, None, "all", [0], [1.5])),
         ("n_jobs", 0),
         ("random_state", "seed"),
         ("verbose", -1),

@@ -50,7 +50,8 @@ def kl_divergence(sample_a: Data, sample_b: Data) -> float:
             UserWarning,
             stacklevel=2,
         )
-    return float(PermutationTest(histograms, np.arange(2, dtype=np.int16), "forward").scores[0])
+    test = PermutationTest(histograms, np.arange(2, dtype=np.int16), "forward")
+    return float(test.divergences.item())
 
 
 def _is_distribution(sample: Data) -> bool:

@@ -3,6 +3,7 @@
 The bins don't depend on the labels, which lets one set of histograms serve every shuffle.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from .._typing import Array
 from ..sequences.mapped import BLOCK_SIZE
 from ..sequences.numbers import find_missing
 from ..sequences.packed import Sequences, offsets_of
+from .changes import find_changes
 from .columns import encode_columns
 from .kernels import BINS_PER_BANDWIDTH, GRID_STEP
 from .matching import match_sequences
@@ -47,17 +49,22 @@ def silverman_bandwidth(n_values: Array | int) -> Array:
 
 
 def build_histograms(
-    data: Sequences, declared: Array | None = None, labels: Array | None = None, seed: int = 0
+    data: Sequences,
+    declared: Array | None = None,
+    labels: Array | None = None,
+    seed: int = 0,
+    lags: Sequence[int] = (),
 ) -> Histograms:
     """Bin every channel. A sample is a row of a table, or a whole sequence of a batch.
 
     ``declared`` says which features are discrete. Without it they are the categorical ones,
     text, and those with few values. Histograms that are to be shuffled need the ``labels``.
+    With ``lags``, each channel is followed by its changes over each lag, as further features.
     """
     values = np.asarray(data.values)
     steps = np.arange(len(values))
     owners = (steps if data.form == "series" else data.owners(steps)).astype(np.int32)
-    width = max(1, BLOCK_SIZE // len(values))
+    width = max(1, BLOCK_SIZE // (len(values) * (1 + len(lags))))
     known = np.zeros(data.n_channels, dtype=bool)
     known[list(data.categorical) if declared is None else declared] = True
     # Data is even if all samples have the same length, and nothing is missing.
@@ -74,16 +81,26 @@ def build_histograms(
                 f"Column {start + text[0]} of X holds text, but discrete_features leaves it out. "
                 "List it too, convert it to numbers, or use discrete_features='auto'."
             )
+        is_seen = ~np.isnan(columns)
+        if lags:
+            changes = find_changes(_codes(levels, is_discrete, columns), is_discrete, owners, lags)
+            columns = np.hstack([columns[:, np.newaxis], changes]).reshape(-1, len(values))
+            levels, is_discrete = _find_levels(columns), is_discrete.repeat(1 + len(lags))
         n_bins, bins = _bin(levels, is_discrete)
         samples, is_kept = owners[levels.steps], np.ones((1, len(bins)), dtype=bool)
         is_present, weights = np.empty((0, 0), dtype=bool), np.empty((0, 0, 0, 2))
         if labels is not None and is_uneven:
-            features = np.repeat(levels.feature, levels.size)
-            is_present = np.zeros((len(columns), data.n_samples), dtype=bool)
-            is_present[features, samples] = True
+            is_present = is_seen
             if data.form != "series":
-                is_kept, weights = match_sequences(~np.isnan(columns), owners, labels, seed)
-                is_kept = is_kept[:, features, levels.steps]
+                channels, seen_steps = is_seen.nonzero()
+                is_present = np.zeros((len(is_seen), len(data)), dtype=bool)
+                is_present[channels, owners[seen_steps]] = True
+                # A channel's changes go wherever a shuffle takes its values.
+                is_present = is_present.repeat(1 + len(lags), axis=0)
+                is_kept, weights = match_sequences(
+                    ~np.isnan(columns), is_present, owners, labels, seed
+                )
+                is_kept = is_kept[:, np.repeat(levels.feature, levels.size), levels.steps]
         entries = _count(bins, samples, is_kept, (n_bins.sum(), data.n_samples))
         parts.append((is_discrete, n_bins, *entries, is_present, weights))
     is_discrete, n_bins, n_entries, *rest = map(np.concatenate, zip(*parts, strict=True))
@@ -119,6 +136,21 @@ def _has_few_levels(levels: _Levels) -> Array:
     return n_levels <= np.clip(levels.n_values // MIN_REPEATS, 1, FEW_LEVELS)
 
 
+def _normal_scores(levels: _Levels) -> Array:
+    scores: Array = ndtri((levels.n_below + levels.size / 2) / levels.n_values[levels.feature])
+    return scores
+
+
+def _codes(levels: _Levels, is_discrete: Array, columns: Array) -> Array:
+    """Replace each value by its normal score or, if it is discrete, by its bin."""
+    # Rounded to binary fractions, the scores have exact differences, so equal changes tie.
+    scores = np.rint(_normal_scores(levels) * 2**32) / 2**32
+    by_level = np.where(is_discrete[levels.feature], _bin_by_level(levels)[0], scores)
+    codes = np.full(columns.shape, np.nan)
+    codes[levels.feature.repeat(levels.size), levels.steps] = by_level.repeat(levels.size)
+    return codes
+
+
 def _bin_by_rank(levels: _Levels) -> tuple[Array, Array]:
     """Return each level's bin on the scale of normal scores, and each feature's bin count.
 
@@ -128,8 +160,9 @@ def _bin_by_rank(levels: _Levels) -> tuple[Array, Array]:
     width = silverman_bandwidth(n_values) / BINS_PER_BANDWIDTH
     # With the middle bin on the grid, negating a feature only mirrors its densities.
     middle = GRID_STEP * np.ceil(-ndtri(0.5 / n_values) / width / GRID_STEP).astype(int)
-    scores = ndtri((levels.n_below + levels.size / 2) / n_values[levels.feature])
-    bins = np.rint(scores / width[levels.feature]).astype(int) + middle[levels.feature]
+    bins = (
+        np.rint(_normal_scores(levels) / width[levels.feature]).astype(int) + middle[levels.feature]
+    )
     return bins, 2 * middle + 1
 
 

@@ -16,22 +16,28 @@ ALIKE = 0.1
 """Two classes have gaps alike if the spacings of their values differ by less than this share."""
 
 
-def match_sequences(is_seen: Array, owners: Array, labels: Array, seed: int) -> tuple[Array, Array]:
+def match_sequences(
+    is_seen: Array, is_present: Array, owners: Array, labels: Array, seed: int
+) -> tuple[Array, Array]:
     """Return the steps that each sequence keeps under each label, and what they weigh.
 
-    ``is_seen`` is ``(channels, steps)``, and ``owners`` is each step's sequence. The mask is
+    ``is_seen`` is ``(channels, steps)``, and ``owners`` is each step's sequence. ``is_present``,
+    ``(channels, sequences)``, marks those that are shuffled, which may have no value. The mask is
     ``(classes, channels, steps)``. The weights, ``(channels, sequences, classes, 2)``, make the
     kept values count as much as the match does, and as much as the whole sequence does.
     """
     n_channels, n_classes = len(is_seen), int(labels.max()) + 1
     channels, steps = np.nonzero(is_seen)
-    # A track is the observed values of one channel in one sequence. Those with none are left out.
-    is_first = np.diff(channels * len(labels) + owners[steps], prepend=-1) > 0
-    firsts, tracks = np.flatnonzero(is_first), np.cumsum(is_first) - 1
-    lengths, first_steps = np.bincount(tracks), steps[firsts]
-    places, times = np.arange(len(steps)) - firsts[tracks], steps - first_steps[tracks]
-    spans = times[firsts + lengths - 1] + 1
-    channel, sequence = channels[firsts], owners[first_steps]
+    # A track is the observed values of one channel in one sequence.
+    channel, sequence = np.nonzero(is_present)
+    tracks = np.cumsum(is_present)[channels * len(labels) + owners[steps]] - 1
+    lengths = np.bincount(tracks, minlength=len(channel))
+    places = np.arange(len(steps)) - offsets_of(lengths)[tracks]
+    is_first, is_last = places == 0, places == lengths[tracks] - 1
+    first_steps, spans = np.zeros((2, len(lengths)), dtype=int)
+    first_steps[lengths > 0] = steps[is_first]
+    times = steps - first_steps[tracks]
+    spans[lengths > 0] = times[is_last] + 1
     # A group is the tracks of one channel in one class.
     group, n_groups = channel * n_classes + labels[sequence], n_channels * n_classes
     sizes = np.bincount(group, minlength=n_groups)
@@ -54,7 +60,7 @@ def match_sequences(is_seen: Array, owners: Array, labels: Array, seed: int) -> 
         keep = (in_match >= 0) & (in_match < theirs[tracks])
         keep &= is_alike[tracks] | is_seen[channels, first_steps[match][tracks] + in_match * keep]
         is_kept[label, is_seen] = keep
-        n_kept = np.maximum(np.bincount(tracks, keep), 1)
+        n_kept = np.maximum(np.bincount(tracks, keep, len(lengths)), 1)
         weights[channel, sequence, label] = np.transpose([lengths[match], lengths] / n_kept)
     return is_kept, weights
 
@@ -73,7 +79,7 @@ def _offsets(own: Array, theirs: Array, draws: Array) -> Array:
 
     The shorter one lies on one of the fewest evenly spaced windows that cover the longer.
     """
-    n_windows = np.ceil(np.maximum(own, theirs) / np.minimum(own, theirs))
+    n_windows = np.ceil(np.maximum(own, theirs) / np.minimum(own, theirs).clip(1))
     share = np.floor(draws * n_windows) / np.maximum(n_windows - 1, 1)
     offsets: Array = np.rint(share * (own - theirs)).astype(int)
     return offsets

@@ -1,6 +1,7 @@
 """The feature selector, and the same test as a score function."""
 
 import warnings
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, Self
 
@@ -25,6 +26,7 @@ from ..sequences.mapped import blocks
 from ..sequences.numbers import as_floats
 from ..sequences.packed import Sequences
 from ..sequences.transformers import BatchOutputMixin
+from .changes import choose_lags
 from .columns import declared_discrete, encode_labels, holds_text
 from .histograms import build_histograms
 from .permutations import FORWARD_WEIGHTS, PermutationTest
@@ -76,7 +78,8 @@ class KLPermutationSelector(  # type: ignore[misc]
     shuffles of the labels. The test sees differences of spread and shape as well as location.
 
     On a batch of sequences it selects channels, and shuffles the labels of whole sequences.
-    The test stays valid where length or missingness depends on the class; neither is scored.
+    One test covers a channel's values and its changes, so it sees direction and smoothness too.
+    It stays valid where length or missingness depends on the class; neither is scored.
 
     Parameters
     ----------
@@ -95,6 +98,9 @@ class KLPermutationSelector(  # type: ignore[misc]
         The features to compare by smoothed frequencies: all, none, a mask, or a list of
         positions or names. ``"auto"`` takes text, the categorical columns of a DataFrame, and
         features with at most 10 distinct values that occur 5 times or more on average.
+    lags : "auto" or list of int, default="auto"
+        For sequences, the numbers of steps over which changes are tested. ``"auto"`` is 1 and a
+        quarter of the median length. ``()`` tests the values alone, as is always done for a table.
     n_jobs : int, default=None
         How many blocks of shuffles run at once, under joblib. It never changes the result.
     random_state : int, RandomState, Generator or None, default=None
@@ -105,7 +111,7 @@ class KLPermutationSelector(  # type: ignore[misc]
     Attributes
     ----------
     scores_ : ndarray of shape (n_features,)
-        The divergences, in nats.
+        The divergences, in nats. A channel's is the sum over its values and its changes.
     pvalues_ : ndarray of shape (n_features,)
         The p-values, not adjusted for multiple testing. With ``fdr``, shuffling ends early once
         all the features still in play are selected; those then share an upper bound.
@@ -152,6 +158,7 @@ class KLPermutationSelector(  # type: ignore[misc]
         n_permutations: int = 10_000,
         divergence: str = "symmetric",
         discrete_features: Any = "auto",
+        lags: str | Sequence[int] = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -161,6 +168,7 @@ class KLPermutationSelector(  # type: ignore[misc]
         self.n_permutations = n_permutations
         self.divergence = divergence
         self.discrete_features = discrete_features
+        self.lags = lags
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -187,7 +195,7 @@ class KLPermutationSelector(  # type: ignore[misc]
         test = self._prepare_test(read_input(self, X, "steps", reset=True), y)
         result = assess(test, int(self.n_permutations), self.fdr, self.n_jobs, self.verbose)
         self.scores_, self.pvalues_, self.zscores_, self.n_permutations_ = result
-        self.discrete_features_ = test.histograms.is_discrete
+        self.discrete_features_ = test.histograms.is_discrete[:: test.n_parts].copy()
         self.ranking_ = 1 + np.argsort(np.lexsort((-self.scores_, -self.zscores_, self.pvalues_)))
         self.support_ = self._select()
         return self
@@ -208,8 +216,9 @@ class KLPermutationSelector(  # type: ignore[misc]
         _, labels = encode_labels(y, data.n_samples)
         seed = int(make_generator(self.random_state).integers(2**63))
         declared = declared_discrete(self.discrete_features, data.channel_names, data.n_channels)
-        histograms = build_histograms(data, declared, labels, seed)
-        return PermutationTest(histograms, labels, self.divergence, seed)
+        lags = choose_lags(self.lags, data)
+        histograms = build_histograms(data, declared, labels, seed, lags)
+        return PermutationTest(histograms, labels, self.divergence, seed, 1 + len(lags))
 
     def _select(self) -> Array:
         if self.fdr is not None:

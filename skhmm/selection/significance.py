@@ -47,7 +47,7 @@ def assess(
     implies the same of the plain p-value at one fixed round, the first whose bound is within ``t``
     or else the last.
     """
-    scores = test.scores
+    scores = test.statistics
     tally = np.zeros((3, len(scores)))
     n_shuffles = np.zeros(len(scores), dtype=np.int64)
     pvalues = np.ones(len(scores))
@@ -68,7 +68,8 @@ def assess(
         if discoveries(pvalues, fdr)[active].all():
             break
         start, stop = stop, min(GROWTH * stop, enough)
-    return Significance(scores, pvalues, _zscores(scores, *(tally[1:] / n_shuffles)), n_shuffles)
+    zscores = _zscores(scores, *(tally[1:] / n_shuffles))
+    return Significance(test.divergences.sum(axis=1), pvalues, zscores, n_shuffles)
 
 
 def _split(start: int, stop: int) -> list[range]:
@@ -79,7 +80,7 @@ def _split(start: int, stop: int) -> list[range]:
 
 def _tally(test: PermutationTest, features: Array, scores: Array, block: range) -> Array:
     """Return how many shuffles match each score, their divergences' sum, and sum of squares."""
-    threshold = (scores * (1 - _RELATIVE_TIE) - _ABSOLUTE_TIE)[:, np.newaxis]
+    threshold = (scores - abs(scores) * _RELATIVE_TIE - _ABSOLUTE_TIE)[:, np.newaxis]
     tally = np.zeros((3, len(features)))
     for null in test.null(features, block.start, block.stop):
         tally += (null >= threshold).sum(axis=1), null.sum(axis=1), np.square(null).sum(axis=1)
@@ -89,5 +90,5 @@ def _tally(test: PermutationTest, features: Array, scores: Array, block: range) 
 def _zscores(scores: Array, mean: Array, mean_square: Array) -> Array:
     """Return how far each score stands above its shuffles; 0 where they are all alike."""
     spread = np.sqrt(np.maximum(mean_square - mean**2, 0.0))
-    varies = spread > 1e-6 * mean + _ABSOLUTE_TIE  # anything less is rounding error
+    varies = spread > 1e-6 * abs(mean) + _ABSOLUTE_TIE  # anything less is rounding error
     return np.divide(scores - mean, spread, out=np.zeros_like(scores), where=varies)
