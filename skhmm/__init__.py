@@ -18,6 +18,8 @@ from .preprocessing.deltas import Deltas
 from .preprocessing.per_step import PerStep
 from .preprocessing.quantizer import VectorQuantizer
 from .recognition.classifier import HMMClassifier
+from .recognition.clusterer import HMMClusterer
+from .recognition.detector import HMMOutlierDetector
 from .recognition.discriminative import DiscriminativeHMMClassifier
 from .recognition.fisher import FisherScores
 from .selection import (
@@ -41,7 +43,9 @@ __all__ = [
     "GaussianHMMEstimator",
     "GaussianMixtureHMMEstimator",
     "HMMClassifier",
+    "HMMClusterer",
     "HMMEstimator",
+    "HMMOutlierDetector",
     "HMMStream",
     "HMMTagger",
     "KLPermutationSelector",

@@ -47,6 +47,12 @@ def fitted_estimators(fit=True):
         "mixed": (skhmm.HMMEstimator(emissions=parts, **quick), mixed, None),
         "chain": (skhmm.MarkovChain(2), texts, None),
         "classifier": (skhmm.HMMClassifier(skhmm.MultinomialHMMEstimator(**quick)), texts, y),
+        "clusterer": (
+            skhmm.HMMClusterer(estimator=skhmm.MarkovChain(), random_state=0),
+            texts,
+            None,
+        ),
+        "detector": (skhmm.HMMOutlierDetector(skhmm.GaussianHMMEstimator(**quick)), numbers, None),
         "tagger": (skhmm.HMMTagger(), words, tags),
         "hybrid": (skhmm.HMMTagger(GaussianNB()), numbers, counts[..., 0] > 1),
         "selector": (skhmm.KLPermutationSelector(1, n_permutations=20, random_state=0), numbers, y),

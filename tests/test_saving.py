@@ -15,7 +15,15 @@ import skhmm
 from skhmm import _base
 
 NAMES = [*fitted_estimators(fit=False), "stream"]
-SINCE = {"fisher": 2, "discriminative": 2, "patterns": 2, "deltas": 2, "mixed": 2}
+SINCE = {
+    "clusterer": 2,
+    "deltas": 2,
+    "detector": 2,
+    "discriminative": 2,
+    "fisher": 2,
+    "mixed": 2,
+    "patterns": 2,
+}
 HISTORIES = sorted((FOLDER / "version_1" / "histories").glob("*.joblib"))
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
@@ -96,6 +104,7 @@ def test_a_file_holds_no_training_data(name):
     estimator, X, y = fitted_estimators()[name]
     small = len(pickle.dumps(estimator))
     estimator.fit(list(X) * 50, None if y is None else list(y) * 50)
+    vars(estimator).pop("labels_", None)  # a clusterer's result, not its data
     assert len(pickle.dumps(estimator)) < small + 400
 
 
