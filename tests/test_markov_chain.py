@@ -175,3 +175,16 @@ def test_divergence_of_unlike_models():
         hmm_divergence(ending, one_state(PoissonHMMEstimator, rates=[1]))
     with pytest.raises(ValueError, match="can't be compared"):
         hmm_divergence(two, one_state(GaussianHMMEstimator, means=[0], covariances=[1]))
+
+
+@pytest.mark.parametrize("order", [0, 1, 2, 9])
+def test_partial_fit_gives_what_fit_gives(order):
+    rng = np.random.default_rng(0)
+    alphabets = [["m", "n"], ["m", "n", None], ["a", "m", "z"], ["n"]]
+    X = [rng.choice(np.array(a, object), rng.integers(2, 9)).tolist() for a in alphabets * 3]
+    weights, stepwise = rng.random(12) + 0.5, MarkovChain(order)
+    for start in range(4):
+        stepwise.partial_fit(X[start::4], sample_weight=weights[start::4])
+    whole, unseen = MarkovChain(order).fit(X, sample_weight=weights), [*X, list("zamnqnaz")]
+    assert_allclose(stepwise.score_samples(unseen), whole.score_samples(unseen))
+    assert not hasattr(MarkovChain.from_parameters(startprob=[1], transmat=[[1]]), "partial_fit")

@@ -6,27 +6,39 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
-from .._base import saveable
-from .._checks import ParameterError, check_integer, check_non_negative, check_size, make_generator
+from .._base import all_or_nothing, saveable
+from .._checks import (
+    ParameterError,
+    check_floats,
+    check_integer,
+    check_non_negative,
+    check_size,
+    make_generator,
+)
 from .._jit import read_only
 from .._typing import Array, Data, Seed
 from ..emissions.arithmetic import log_of
-from ..emissions.symbols import Alphabet, SymbolSummary
+from ..emissions.symbols import Alphabet, SymbolSummary, join_summaries, pooled_unknown_prob
 from ..inference.queries import check_possible
 from ..models.base import SequenceModel
 from ..models.diagnostics import Finding
 from ..models.results import SymbolForecast
-from ..sequences.alphabet import FIRST_SYMBOL, UNKNOWN
+from ..sequences.alphabet import FIRST_SYMBOL, UNKNOWN, sorted_symbols, symbol_array
 from ..sequences.batch import Batch
 from ..sequences.packed import Sequences
 from ..sequences.reading import Reading
 from ..training.corpus import Corpus
 from ..transitions.matrix import Transitions
 from .contexts import ROOT, START, ContextTree, check_tree, generate, run_through, tabulate
-from .ngrams import NGrams, count_ngrams, ngrams_of_matrix, smooth
+from .ngrams import NGrams, add_ngrams, count_ngrams, ngrams_of_matrix, ngrams_of_tree, smooth
 
 HIGHEST_ORDER = 32
+
+
+def _keeps_counts(chain: "MarkovChain") -> bool:
+    return not hasattr(chain, "tree_") or "count" in chain.tree_
 
 
 @saveable
@@ -62,7 +74,7 @@ class MarkovChain(Alphabet, SequenceModel):
     unknown_prob_ : float
         The probability of a symbol outside it: half an occurrence in the training data.
     tree_ : dict of ndarray
-        The contexts, and their probabilities.
+        The contexts, with their probabilities and counts.
     n_parameters_ : int
         The free parameters that ``aic`` and ``bic`` count: ``n_symbols ** (order + 1) - 1``,
         less any zeros given to ``from_parameters``.
@@ -146,7 +158,16 @@ class MarkovChain(Alphabet, SequenceModel):
         return self
 
     def _fit_encoder(self, summaries: list[SymbolSummary], continuing: bool) -> None:
-        self.symbols_, self.unknown_prob_ = self._new_alphabet(summaries)
+        if not continuing:
+            self.symbols_, self.unknown_prob_ = self._new_alphabet(summaries)
+            return
+        (found, n_steps), known = join_summaries(summaries), self._symbols().tolist()
+        self.unknown_prob_ = pooled_unknown_prob([self], n_steps)
+        if self.symbols is None and (new := found.difference(known)):
+            ngrams = self._ngrams() if self.__sklearn_is_fitted__() else None
+            self.symbols_ = symbol_array([*known, *sorted_symbols(new)])
+            if ngrams is not None:
+                self._keep_counts(ngrams, self.n_steps_seen_)
 
     def _encode(self, data: Sequences, warn: bool = True, is_training: bool = False) -> Batch:
         codes = self._encode_symbols(data, warn)
@@ -158,13 +179,49 @@ class MarkovChain(Alphabet, SequenceModel):
     def _train(self, corpus: Corpus, continuing: bool) -> list[Finding]:
         if (batch := corpus.batch) is None:
             raise TypeError("MarkovChain can't be fitted on a Dask bag. Pass bag.compute().")
-        codes, n_symbols = np.asarray(batch.values[0])[:, 0], len(self.symbols_)
-        ngrams = count_ngrams(
-            codes, batch.offsets, batch.weights, self.order, FIRST_SYMBOL + n_symbols
-        )
-        self._keep(ngrams, self.transition_prior, corpus.n_steps)
-        self.n_parameters_ = n_symbols ** (int(self.order) + 1) - 1
+        codes, n_codes = np.asarray(batch.values[0])[:, 0], FIRST_SYMBOL + len(self.symbols_)
+        ngrams = count_ngrams(codes, batch.offsets, batch.weights, self.order, n_codes)
+        if continuing:
+            ngrams = add_ngrams(self._ngrams(), ngrams, self.order, n_codes)
+        self._keep_counts(ngrams, corpus.n_steps + (self.n_steps_seen_ if continuing else 0.0))
         return []
+
+    def _train_partly(self, corpus: Corpus) -> list[Finding]:
+        return self._train(corpus, self.__sklearn_is_fitted__())
+
+    @available_if(_keeps_counts)
+    @all_or_nothing
+    def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Add the counts of one more batch, which gives what ``fit`` would on all the batches.
+
+        Symbols that are new join the alphabet, unless it was declared. A chain from
+        ``from_parameters`` has no counts, and so lacks this method.
+
+        Parameters
+        ----------
+        X : batch of sequences or one series
+            The batch. One series counts as a sequence of its own.
+        y : array-like of shape (n_samples,), default=None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each sequence counts.
+
+        Returns
+        -------
+        self
+            The updated chain.
+        """
+        self._train_partly(self._prepare(X, y, sample_weight, self.__sklearn_is_fitted__())[0])
+        return self
+
+    def _ngrams(self) -> NGrams:
+        tree = self._tree()
+        return ngrams_of_tree(tree, check_floats("tree_", self.tree_["count"], tree.code.shape))
+
+    def _keep_counts(self, ngrams: NGrams, n_steps: float) -> None:
+        self._keep(ngrams, self.transition_prior, n_steps)
+        self.tree_["count"] = ngrams.weight
+        self.n_parameters_ = len(self.symbols_) ** (int(self.order) + 1) - 1
 
     def _keep(self, ngrams: NGrams, prior: float, n_steps: float) -> None:
         n_symbols = len(self.symbols_)

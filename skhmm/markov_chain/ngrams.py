@@ -65,6 +65,34 @@ def count_ngrams(codes: Array, offsets: Array, weights: Array, order: int, n_cod
     return ngrams
 
 
+def ngrams_of_tree(tree: ContextTree, counts: Array) -> NGrams:
+    """Recover the runs that a tree was built from, given the count of each node."""
+    n_nodes, bounds = len(tree.code), [ROOT, START]
+    while bounds[-2] < bounds[-1] < n_nodes:
+        bounds.append(tree.first_child[bounds[-1]])
+    parent = np.append(ROOT, np.repeat(np.arange(n_nodes), np.diff(tree.first_child)))
+    length = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    return NGrams(parent, tree.code, tree.shorter, counts, length)
+
+
+def add_ngrams(first: NGrams, second: NGrams, order: int, n_codes: int) -> NGrams:
+    """Add up two sets of counts, length by length."""
+    both = NGrams(*map(np.concatenate, zip(first, second, strict=True)))
+    shift = np.repeat([0, len(first.code)], [len(first.code), len(second.code)])
+    merged = np.zeros(len(shift), np.int64)  # each node's number in the result
+    levels, n_nodes = [NGrams(*np.zeros((5, 1), np.int64))], 1
+    for length in range(1, order + 2):
+        nodes = np.flatnonzero(both.length == length)
+        keys = merged[(both.parent + shift)[nodes]] * n_codes + both.code[nodes]
+        used, examples, ranks = np.unique(keys, return_index=True, return_inverse=True)
+        shorter = merged[(both.shorter + shift)[nodes[examples]]]
+        counts, lengths = np.bincount(ranks, both.weight[nodes]), np.full(len(used), length)
+        levels.append(NGrams(used // n_codes, used % n_codes, shorter, counts, lengths))
+        merged[nodes] = n_nodes + ranks
+        n_nodes += len(used)
+    return NGrams(*map(np.concatenate, zip(*levels, strict=True)))
+
+
 def ngrams_of_matrix(start: Array, transitions: Array) -> NGrams:
     """Describe a first-order chain as runs whose counts are its probabilities."""
     n_symbols = len(start)
