@@ -28,7 +28,7 @@ class Topology(NamedTuple):
         n_states = len(self.starts)
         if self.is_parallel:
             return [np.r_[0, branch, n_states - 1] for branch in _parallel_branches(n_states)]
-        if self.moves.all():
+        if self.moves.diagonal(1).all():  # each state leads to the next
             return [np.arange(n_states)]
         n_branches, labels = connected_components(csr_array(self.moves), connection="weak")
         return [np.flatnonzero(labels == branch) for branch in range(n_branches)]
