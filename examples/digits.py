@@ -8,7 +8,7 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import Pipeline
 
-from skhmm import HMMClassifier, KLPermutationSelector, MultinomialHMMEstimator, VectorQuantizer
+from skhmm import HMMClassifier, KLPermutationSelector
 
 digits = load_digits()
 X = digits.images.transpose(0, 2, 1)  # (sequences, steps, channels)
@@ -19,14 +19,14 @@ X_train, X_test, y_train, y_test = train_test_split(
 pipeline = Pipeline(
     [
         ("select", KLPermutationSelector(n_permutations=1000, random_state=0)),
-        ("quantize", VectorQuantizer(random_state=0)),
-        ("classify", HMMClassifier(MultinomialHMMEstimator(8, topology="chain"), random_state=0)),
+        ("classify", HMMClassifier(random_state=0)),
     ]
 )
-grid = {"select__k": [6, 8], "quantize__n_symbols": [32, 64, 128]}
+grid = {"select__k": [4, 6, 8]}
 print(f"Searching on {len(X_train)} training images. The first run also compiles.", flush=True)
 search = GridSearchCV(pipeline, grid, cv=3).fit(X_train, y_train)
 print(f"Best settings: {search.best_params_}")
+print(f"The classifier chose:\n{search.best_estimator_[-1].estimator_}")
 print(f"Cross-validated accuracy: {search.best_score_:.1%}")
 print(f"Held-out accuracy: {search.score(X_test, y_test):.1%} of {len(X_test)} images")
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 
 def upgrade(loaded: Any, version: int) -> None:
@@ -23,3 +24,8 @@ def upgrade(loaded: Any, version: int) -> None:
         state |= {"channel_count_": None, "lacks_channel_": None}
     if version < 2 and "n_permutations" in state:  # a selector
         state["lags"] = ()
+    if version < 2 and "n_templates" in state:  # any classifier
+        state |= {"temperature": "auto", "cv": 3}
+        if "estimators_" in state:
+            chosen = clone(state["estimator"] or state["estimators_"][0])
+            state |= {"estimator_": chosen, "temperature_": 1.0}

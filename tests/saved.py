@@ -5,6 +5,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import skhmm
@@ -38,6 +39,7 @@ def fitted_estimators(fit=True):
     parts = {position: family for position, (family, _) in enumerate(columns)}
     parts[9, 10] = families.Multinomial()
     mixed = np.dstack([values for _, values in columns] + [counts])
+    with_deltas = make_pipeline(skhmm.Deltas(), skhmm.GaussianHMMEstimator(**quick))
     cases = {
         "multinomial": (skhmm.MultinomialHMMEstimator(model_end=True, **quick), texts, None),
         "arcs": (skhmm.ArcEmissionHMMEstimator(**quick), counts[..., 1].tolist(), None),
@@ -53,6 +55,7 @@ def fitted_estimators(fit=True):
             None,
         ),
         "detector": (skhmm.HMMOutlierDetector(skhmm.GaussianHMMEstimator(**quick)), numbers, None),
+        "tempered": (skhmm.HMMClassifier(with_deltas, temperature="cv"), numbers, y),
         "tagger": (skhmm.HMMTagger(), words, tags),
         "hybrid": (skhmm.HMMTagger(GaussianNB()), numbers, counts[..., 0] > 1),
         "selector": (skhmm.KLPermutationSelector(1, n_permutations=20, random_state=0), numbers, y),

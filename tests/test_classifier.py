@@ -53,13 +53,13 @@ def test_the_three_urns():
     ],
 )
 def test_bayes_rule(prior, expected):
-    fitted = HMMClassifier(class_prior=prior, random_state=0).fit(X, Y)
+    fitted = HMMClassifier(MultinomialHMMEstimator(), class_prior=prior, random_state=0).fit(X, Y)
     joint = np.exp([model.score_samples(X) for model in fitted.estimators_]).T * expected
     assert_allclose(fitted.predict_proba(X), joint / joint.sum(axis=1, keepdims=True))
 
 
 def test_classes_share_an_alphabet_and_unknown_symbols_favour_none():
-    fitted = HMMClassifier(random_state=0).fit(X, Y)
+    fitted = HMMClassifier(MultinomialHMMEstimator(), random_state=0).fit(X, Y)
     assert [model.symbols_.tolist() for model in fitted.estimators_] == [list("abc")] * 2
     assert_allclose(fitted.predict_proba(["abzb"]), fitted.predict_proba([["a", "b", None, "b"]]))
 
@@ -93,15 +93,16 @@ def test_any_labels(labels):
 
 def test_forms_of_input_and_the_default_model():
     rng = np.random.default_rng(0)
-    for data, family in (
-        (pd.DataFrame({"text": X}), MultinomialHMMEstimator),
-        (pd.DataFrame({"items": [list(x) for x in X]}), MultinomialHMMEstimator),
-        (rng.integers(3, size=(5, 8)) * 1.0, MultinomialHMMEstimator),
-        (rng.integers(3, size=(5, 8, 2)), GaussianHMMEstimator),
-        ([[None, *rng.random(n)] for n in range(5, 10)], GaussianHMMEstimator),
+    for data, is_symbolic in (
+        (pd.DataFrame({"text": X}), True),
+        (pd.DataFrame({"items": [list(x) for x in X]}), True),
+        (rng.integers(3, size=(5, 8)) * 1.0, True),
+        (rng.integers(3, size=(5, 8, 2)), False),
+        ([[None, *rng.random(n)] for n in range(5, 10)], False),
     ):
         fitted = HMMClassifier(random_state=0).fit(data, Y)
-        assert type(fitted.estimators_[0]) is family and fitted.predict(data).shape == (5,)
+        assert hasattr(fitted.estimators_[0], "symbols_") == is_symbolic
+        assert fitted.predict(data).shape == (5,)
     with pytest.warns(UserWarning, match="one step.*reshape"):
         HMMClassifier().fit(rng.random((5, 1)), Y)
     for y, cause in (
@@ -186,7 +187,8 @@ def test_models_built_apart_learn_on_in_their_own_alphabets():
         joined = HMMClassifier.from_estimators(models).partial_fit(["bbbc", "bbbb" * 9], ["A", "B"])
         alone = models["B"].partial_fit(["bbbb" * 9])
         assert_allclose(joined.estimators_[1].score(["ab"]), alone.score(["ab"]), rtol=0.01)
-    assert not hasattr(HMMClassifier.from_estimators({0: MarkovChain().fit(X)}), "partial_fit")
+    given = MarkovChain.from_parameters(startprob=[1], transmat=[[1]])
+    assert not hasattr(HMMClassifier.from_estimators({0: given}), "partial_fit")
 
 
 def test_models_built_apart_still_check_their_columns():

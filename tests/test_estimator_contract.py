@@ -168,6 +168,8 @@ BAD_VALUES = {
     "interpolation": [-1],
     "estimator": [StandardScaler(), "gaussian", GaussianHMMEstimator],
     "class_prior": ["balanced", [1.0], [0.9, 0.9], {0: 1.0}],
+    "temperature": [0, -1, "hot", None],
+    "cv": [1, "three", 2.5],
     "n_templates": [0, 10**6],
     "method": ["map"],
     "backoff": [-1],

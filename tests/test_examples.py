@@ -61,7 +61,7 @@ def test_only_reading_a_table_needs_an_optional_package(run, monkeypatch):
 
 def test_digits(run):
     output = run("digits")
-    assert number("Held-out accuracy", output) > 88
+    assert number("Held-out accuracy", output) >= 97
     read, true = (np.array(row.split()) for row in re.findall(r"\[([\d ]+)\]", output))
     assert np.mean(read == true) > 0.8
     assert not list(Path().iterdir())

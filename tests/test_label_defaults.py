@@ -61,7 +61,7 @@ def test_whole_numbers_are_measurements_or_codes(rng, kind):
     y = np.arange(60) % 2
     X = [(WHOLE_NUMBERS | CODES)[kind](rng, c) for c in y]
     family = MultinomialHMMEstimator if kind in CODES else GaussianHMMEstimator
-    assert type(HMMClassifier(random_state=0).fit(X, y).estimators_[0]) is family
+    assert hasattr(HMMClassifier(random_state=0).fit(X, y).estimator_, "symbols") == (kind in CODES)
     steps = [[c] * len(x) for x, c in zip(X, y, strict=True)]
     assert type(HMMTagger().fit(X, steps).estimator_) is family
 

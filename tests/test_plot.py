@@ -290,3 +290,15 @@ def test_bad_input_is_refused_before_a_figure_opens(draw, error, message):
     with pytest.raises(error, match=message):
         draw()
     assert not pyplot.get_fignums()
+
+
+def test_an_explanation_is_drawn_against_the_likeliest_class():
+    steps = [[-1.0, -2.0, -np.inf], [-4.0, -1.0, -1.0]]
+    ax = plot.plot_explanation(steps, labels=[*AWKWARD, "impossible"], times=DAYS[:2])
+    assert [line.get_ydata().tolist() for line in ax.lines] == [[0, 0], [1, -2]]
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == AWKWARD[::-1]
+    ax.figure.canvas.draw()
+    with pytest.raises(ValueError, match=r"batch.*explanation\[0\]"):
+        plot.plot_explanation(np.zeros((3, 4, 2)))
+    with pytest.raises(ValueError, match="no class"):
+        plot.plot_explanation([[-np.inf, -np.inf]])

@@ -2,6 +2,7 @@
 
 import pytest
 import real_data
+from sklearn.metrics import log_loss
 
 from skhmm import (
     DiscriminativeHMMClassifier,
@@ -82,6 +83,26 @@ def test_strings(name, model, least):
 def test_recordings(name, model, least):
     classifier = HMMClassifier(model.set_params(topology="left-right"), random_state=0)
     assert accuracy(classifier, real_data.recordings(name)) >= least
+
+
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [
+        ("recognition/facefour.npz", 0.93),
+        ("recognition/gunpoint.npz", 0.97),
+        ("recognition/libras.npz", 0.92),
+        ("recognition/watch.npz", 0.8),
+        ("japanese_vowels.npz", 0.97),
+        ("splice.tsv.gz", 0.945),
+        ("langid.tsv.gz", 0.96),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_the_default_classifier(name, least):
+    data = (real_data.recordings if name.endswith("npz") else real_data.labelled_strings)(name)
+    classifier = HMMClassifier(random_state=0)
+    assert accuracy(classifier, data) >= least
+    assert log_loss(data[3], classifier.predict_proba(data[2])) < 0.6
 
 
 def test_english_tags():

@@ -23,6 +23,7 @@ SINCE = {
     "fisher": 2,
     "mixed": 2,
     "patterns": 2,
+    "tempered": 2,
 }
 HISTORIES = sorted((FOLDER / "version_1" / "histories").glob("*.joblib"))
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")

@@ -181,9 +181,11 @@ class MarkovChain(Alphabet, SequenceModel):
             raise TypeError("MarkovChain can't be fitted on a Dask bag. Pass bag.compute().")
         codes, n_codes = np.asarray(batch.values[0])[:, 0], FIRST_SYMBOL + len(self.symbols_)
         ngrams = count_ngrams(codes, batch.offsets, batch.weights, self.order, n_codes)
+        n_steps = corpus.n_steps
         if continuing:
             ngrams = add_ngrams(self._ngrams(), ngrams, self.order, n_codes)
-        self._keep_counts(ngrams, corpus.n_steps + (self.n_steps_seen_ if continuing else 0.0))
+            n_steps += check_non_negative("n_steps_seen_", self.n_steps_seen_)
+        self._keep_counts(ngrams, n_steps)
         return []
 
     def _train_partly(self, corpus: Corpus) -> list[Finding]:

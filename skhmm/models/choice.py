@@ -30,7 +30,7 @@ def default_model(data: Sequences, targets: Array) -> HMMEstimator:
     return GaussianHMMEstimator() if is_measured else MultinomialHMMEstimator()
 
 
-def _holds_numbers(values: Array) -> bool:
+def holds_numbers(values: Array) -> bool:
     if values.dtype != object:
         return values.dtype.kind in "iuf"
     return all(
@@ -40,7 +40,7 @@ def _holds_numbers(values: Array) -> bool:
 
 def _is_measured(data: Sequences, targets: Array) -> bool:
     for _, block in blocks(data.values) if data.values.dtype.kind not in "iu" else ():
-        if not _holds_numbers(block):
+        if not holds_numbers(block):
             return False
         if (np.floor(numbers := as_floats(block)) < numbers).any():
             return True

@@ -10,12 +10,14 @@ except ImportError as error:
         "skhmm.plot needs matplotlib. Install it with: pip install matplotlib"
     ) from error
 
+from .explanation import plot_explanation
 from .features import plot_feature_densities, plot_permutation_null
 from .models import plot_emissions, plot_history, plot_transitions
 from .series import plot_posteriors, plot_states
 
 __all__ = [
     "plot_emissions",
+    "plot_explanation",
     "plot_feature_densities",
     "plot_history",
     "plot_permutation_null",

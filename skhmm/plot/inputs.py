@@ -30,8 +30,11 @@ def _read_one(name: str, sequence: Data) -> Sequences:
         raise ValueError(f"{name} must be one sequence, (steps,) or (steps, channels).") from error
 
 
-def read_numbers(name: str, sequence: Data) -> Array:
+def read_numbers(name: str, sequence: Data, allow_impossible: bool = False) -> Array:
+    """Return ``(steps, channels)`` floats. ``allow_impossible`` reads ``-inf`` as NaN."""
     data = _read_one(name, sequence)
+    if allow_impossible and (values := np.asarray(data.values)).dtype.kind == "f":
+        data = data.with_values(np.where(values == -np.inf, np.nan, values))
     try:
         return np.asarray(to_numbers(data).values)
     except (TypeError, ValueError) as error:

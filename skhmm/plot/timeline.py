@@ -63,6 +63,10 @@ class Timeline:
             )
             for column, colour in enumerate(colours or range(amounts.shape[1]))
         ]
+        self.label_axis(ax)
+        return bands
+
+    def label_axis(self, ax: Axes) -> None:
         ax.set_xlim(self.edges[0], self.edges[-1])
         ax.set_xlabel(self.name, **LITERAL)
         if self.is_dated:
@@ -70,7 +74,6 @@ class Timeline:
             locator = dates.AutoDateLocator(self.zone)
             ax.xaxis.set_major_locator(locator)
             ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, self.zone))
-        return bands
 
 
 def _place_times(array: Array, n_steps: int) -> tuple[Array, bool]:

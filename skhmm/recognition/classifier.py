@@ -1,46 +1,67 @@
 """Recognition: one model a class, decided by likelihood."""
 
 import copy
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import Self
 
 import numpy as np
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils import Tags
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import all_or_nothing, forget_fit, saveable
 from .._checks import (
     ParameterError,
+    check_floats,
     check_integer,
+    check_non_negative,
     check_option,
     check_probabilities,
     check_running_options,
     make_generator,
     warn_user,
 )
-from .._parallel import run_jobs, run_threads
+from .._parallel import run_jobs
 from .._typing import Array, Data, Seed
 from ..emissions.arithmetic import log_of
 from ..models.base import SequenceModel, check_model, drop_weightless, share_alphabet
-from ..models.choice import OptionalEstimatorMixin, default_model
-from ..models.diagnostics import Finding, kinds_for_labelled, outliers, warn_of
+from ..models.choice import OptionalEstimatorMixin
+from ..models.diagnostics import Finding, outliers, warn_of
 from ..models.labels import log_odds, warn_if_marks_unlabelled
 from ..models.templates import with_templates
 from ..sequences.alphabet import find_places, sorted_symbols
-from ..sequences.batch import Batch
 from ..sequences.classes import read_class_labels
 from ..sequences.features import read_input
 from ..sequences.packed import Sequences
-from ..training.corpus import Corpus
-from .channels import count_values, find_lacking, score_by_channel_groups
+from .channels import count_values, find_lacking
+from .class_models import (
+    copy_fit,
+    encode_for,
+    fit_encoders,
+    score_sequences,
+    score_steps,
+    train_class,
+)
+from .preparation import (
+    ModelOrPipeline,
+    hide_outliers,
+    model_of,
+    prepare,
+    starts_with_deltas,
+    transformers_of,
+    undo_thinning,
+    with_model,
+)
+from .search import Examples, Search, check_splitter
 
 
 def _learns_partly(classifier: "HMMClassifier") -> bool:
-    models = [classifier.estimator, *getattr(classifier, "estimators_", [])]
+    estimators = [classifier.estimator, *getattr(classifier, "estimators_", [])]
+    models = [each[-1] if isinstance(each, Pipeline) else each for each in estimators]
     return all(model is None or hasattr(model, "partial_fit") for model in models)
 
 
@@ -50,10 +71,16 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    estimator : skhmm model, default=None
-        The model to train for each class. None picks ``GaussianHMMEstimator()`` for
-        measurements, whole numbers included, and ``MultinomialHMMEstimator()`` for symbols and
-        their integer codes. Give one to search its parameters, as in ``estimator__n_states``.
+    estimator : skhmm model or Pipeline, default=None
+        The model to train for each class. A Pipeline must end in a model; its transformers are
+        fitted once, on all the classes. None chooses the model and its preparation by
+        cross-validation on the training data, and shows the choice as ``estimator_``.
+    temperature : float, "cv" or "auto", default="auto"
+        What divides the log-likelihoods before Bayes' rule. "cv" learns it by cross-validation.
+        "auto" is "cv" where ``estimator`` is None, and otherwise 1, which is plain Bayes.
+    cv : int, splitter or list of splits, default=3
+        The folds for both purposes. A number deals runs of each class's sequences to that many
+        folds. Of large data, a sample of each class is used.
     class_prior : {"uniform", "empirical"}, dict or array-like, default="uniform"
         The prior probability of each class, by label or in the order of ``classes_``.
         "uniform" decides by likelihood alone.
@@ -61,7 +88,7 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
         The number of HMMs a class, for classes with distinct styles. They are trained together
         as the blocks of one model with ``n_templates * n_states`` states.
     n_jobs : int, default=None
-        How many classes to handle at once; -1 means all cores.
+        How many candidates or classes to handle at once; -1 means all cores.
     random_state : int, RandomState or Generator, default=None
         When set, seeds the models in place of their own ``random_state``.
     verbose : int, default=0
@@ -71,15 +98,21 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
-    estimators_ : list of models
-        One for each class. They share one alphabet, or one floor under variances. A class
-        that has had no weight has an unfitted model, and probability 0.
+    estimator_ : skhmm model or Pipeline
+        What was chosen or given, unfitted. Pass it as ``estimator`` to skip the search.
+    estimators_ : list of models or Pipelines
+        A fitted ``estimator_`` for each class. They share their transformers, and one alphabet
+        or one floor under variances. A class that has had no weight has an unfitted model, and
+        probability 0.
+    temperature_ : float
+        The temperature in use.
     class_prior_ : ndarray of shape (n_classes,)
         The priors in use.
     class_count_ : ndarray of shape (n_classes,)
         The weighted number of training sequences.
     channel_count_ : ndarray of shape (n_classes, n_channels) or None
-        The weighted number of training values. None for one channel, and for ready models.
+        The weighted number of training values, in each channel that the models see. None for one
+        channel, and for ready models.
     lacks_channel_ : ndarray of shape (n_classes, n_channels) or None
         Where a class had too few values of a channel to be judged by it.
 
@@ -92,16 +125,20 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
     ['busy', 'calm']
     """
 
-    estimator: SequenceModel | None
-    estimators_: list[SequenceModel]
+    estimator: ModelOrPipeline | None
+    estimator_: ModelOrPipeline
+    estimators_: list[ModelOrPipeline]
+    temperature_: float
     class_count_: Array
     channel_count_: Array | None
     lacks_channel_: Array | None
 
     def __init__(
         self,
-        estimator: SequenceModel | None = None,
+        estimator: ModelOrPipeline | None = None,
         *,
+        temperature: float | str = "auto",
+        cv: Data = 3,
         class_prior: Data = "uniform",
         n_templates: int = 1,
         n_jobs: int | None = None,
@@ -109,6 +146,8 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
         verbose: int = 0,
     ) -> None:
         self.estimator = estimator
+        self.temperature = temperature
+        self.cv = cv
         self.class_prior = class_prior
         self.n_templates = n_templates
         self.n_jobs = n_jobs
@@ -154,8 +193,10 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
             raise ParameterError("class_prior='empirical' needs training data. Give the priors.")
         classifier = cls(class_prior=class_prior)
         classifier.classes_ = sorted_symbols(estimators)
-        classifier.estimators_ = [copy.deepcopy(estimators[c]) for c in classifier.classes_]
-        share_alphabet(classifier.estimators_)
+        models = [copy.deepcopy(estimators[label]) for label in classifier.classes_]
+        share_alphabet(models)
+        classifier.estimator_, classifier.estimators_ = clone(models[0]), list(models)
+        classifier.temperature_ = 1.0
         classifier.class_count_ = np.zeros(len(estimators))
         classifier.channel_count_ = classifier.lacks_channel_ = None
         classifier.class_prior_ = classifier._priors()
@@ -175,7 +216,8 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
             prior = [prior[label] for label in self.classes_.tolist()]
         return check_probabilities("class_prior", prior, (n_classes,))
 
-    def _read(self, X: Data, model: SequenceModel | None, reset: bool) -> Sequences:
+    def _read(self, X: Data, estimator: ModelOrPipeline | None, reset: bool) -> Sequences:
+        model = None if estimator is None or transformers_of(estimator) else model_of(estimator)
         return read_input(
             self,
             X,
@@ -186,39 +228,26 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
             check=True,
         )
 
-    def _new_models(self, estimator: SequenceModel) -> list[SequenceModel]:
-        template: SequenceModel = clone(estimator)
-        template._check_params()
-        if self.n_templates > 1:
-            template = with_templates(template, self.n_templates)
-        if self.random_state is not None:
-            # One seed for all, so that a class's model doesn't depend on the other labels.
-            template.random_state = int(make_generator(self.random_state).integers(2**31))
-        return [clone(template) for _ in self.classes_]
-
-    def _continued_models(self) -> list[SequenceModel]:
-        """Copy the fitted models, with the parameters that ``estimator`` has by now."""
-        if self.estimator is None:
-            return list(map(copy.copy, self.estimators_))
-        models = self._new_models(self.estimator)
-        for model, old in zip(models, self.estimators_, strict=True):
-            if type(model) is not type(old):
-                raise ValueError("estimator is of another kind than in the last fit. Fit afresh.")
-            _copy_fit(old, model)
-        return models
-
-    def _learn(
-        self, X: Data, y: Data, sample_weight: Data, classes: Data, partly: bool
-    ) -> list[Finding]:
+    def _check_params(self) -> None:
         check_integer("n_templates", self.n_templates)
         check_running_options(self.n_jobs, self.verbose)
+        check_splitter(self.cv)
+        if isinstance(self.temperature, str):
+            check_option("temperature, if a string,", self.temperature, ("auto", "cv"))
+        else:
+            _check_temperature("temperature", self.temperature)
         if self.estimator is not None:
-            check_model("estimator", self.estimator)
-        is_warm = partly or getattr(self.estimator, "warm_start", False)
-        continuing = bool(is_warm) and hasattr(self, "estimators_")
-        if not continuing:
-            forget_fit(self)
-        data = self._read(X, self.estimators_[0] if continuing else self.estimator, not continuing)
+            model_of(self.estimator)._check_params()
+
+    def _count_labels(
+        self,
+        data: Sequences,
+        y: Data,
+        sample_weight: Data,
+        classes: Data,
+        continuing: bool,
+        partly: bool,
+    ) -> Examples:
         labels, places = read_class_labels(y, len(data))
         if data.lengths.max() == 1:
             warn_user(
@@ -227,7 +256,6 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
             )
         if not continuing:
             self.classes_ = labels if classes is None else classes
-            self.class_count_ = np.zeros(len(self.classes_))
         elif np.ndim(self.classes_) != 1 or np.shape(self.class_count_) != np.shape(self.classes_):
             raise ValueError("classes_ and class_count_ must each have one entry for each class.")
         known = find_places(labels, self.classes_)
@@ -236,47 +264,113 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
                 f"y has labels that aren't in classes_: {strangers.tolist()}. List every label in "
                 "classes= at the first partial_fit, or fit afresh."
             )
-        data, weights, numbers = drop_weightless(data, sample_weight)
-        targets = known[places[numbers]]
-        counts = np.bincount(targets, weights, len(self.classes_))
-        self.class_count_ = self.class_count_ + counts if partly else counts
+        examples = Examples(*drop_weightless(data, sample_weight), known[places])
+        counts = np.bincount(examples.targets, examples.weights, len(self.classes_))
+        self.class_count_ = self.class_count_ + counts if partly and continuing else counts
         self.class_prior_ = self._priors()
+        return examples
 
-        if continuing:
-            models = self._continued_models()
-        else:
-            warn_if_marks_unlabelled(self.classes_, data, targets, "drop those sequences")
-            models = self._new_models(self.estimator or default_model(data, targets))
+    def _learn(
+        self, X: Data, y: Data, sample_weight: Data, classes: Data, partly: bool
+    ) -> list[Finding]:
+        self._check_params()
+        named = None if self.estimator is None else model_of(self.estimator)
+        is_warm = partly or bool(getattr(named, "warm_start", False))
+        continuing = is_warm and hasattr(self, "estimators_")
+        if not continuing:
+            forget_fit(self)
+        data = self._read(X, self.estimators_[0] if continuing else self.estimator, not continuing)
+        examples = self._count_labels(data, y, sample_weight, classes, continuing, partly)
+        if len(examples.data) < len(data):
+            X = _safe_indexing(X, examples.numbers)
+        if not continuing:
+            fix = "drop those sequences"
+            warn_if_marks_unlabelled(self.classes_, examples.data, examples.targets, fix)
+            self.temperature_ = 1.0
+
+        seed = None
+        if self.random_state is not None:
+            seed = int(make_generator(self.random_state).integers(2**31))
+        configure = partial(_configure, self.n_templates, seed)
+        search = Search(self.class_prior_, self.cv, configure, self.n_jobs, self.verbose)
+        if named is not None:
+            self.estimator_ = clone(self.estimator)
+        elif not continuing:
+            self.estimator_, self.temperature_ = search.choose(examples, self.n_templates > 1)
+        shared = self.estimators_[0] if continuing else clone(self.estimator_)
+        is_weighted = sample_weight is not None
+        examples, findings = self._prepare(shared, X, examples, is_weighted, continuing)
+        if not isinstance(self.temperature, str):
+            self.temperature_ = float(self.temperature)
+        elif self.temperature == "cv" and named is not None and not continuing:
+            self.temperature_ = search.learn_temperature(examples, shared)
+
+        models = self._models_to_train(configure, continuing)
+        findings += self._train(shared, models, examples, continuing, partly)
+        self._count_channels(examples, getattr(models[0], "n_states", 1), continuing)
+        return findings
+
+    def _prepare(
+        self,
+        shared: ModelOrPipeline,
+        X: Data,
+        examples: Examples,
+        is_weighted: bool,
+        continuing: bool,
+    ) -> tuple[Examples, list[Finding]]:
+        data, findings = examples.data, list[Finding]()
+        if starts_with_deltas(shared) and not getattr(model_of(shared), "keep_outliers", True):
+            data, findings = hide_outliers(data, examples.weights, examples.numbers)
+        y = None if continuing else np.asarray(self.classes_)[examples.targets]
+        data = prepare(shared, X, data, y, examples.weights if is_weighted else None)
+        return examples._replace(data=data), findings
+
+    def _models_to_train(
+        self, configure: Callable[[SequenceModel], SequenceModel], continuing: bool
+    ) -> list[SequenceModel]:
+        """Make new models, or copy the fitted ones with the settings that ``estimator`` has now."""
+        fitted = list(map(model_of, self.estimators_)) if continuing else []
+        if fitted and self.estimator is None:
+            return list(map(copy.copy, fitted))
+        template = configure(model_of(self.estimator_))
+        models: list[SequenceModel] = [clone(template) for _ in self.classes_]
+        for model, old in zip(models, fitted, strict=continuing):
+            if type(model) is not type(old):
+                raise ValueError("estimator is of another kind than in the last fit. Fit afresh.")
+            copy_fit(old, model)
+        return models
+
+    def _count_channels(self, examples: Examples, n_states: int, continuing: bool) -> None:
+        data, shape = examples.data, (len(self.classes_), examples.data.n_channels)
+        if not continuing:
+            self.channel_count_ = np.zeros(shape) if data.n_channels > 1 else None
             self.lacks_channel_ = None
-            self.channel_count_ = (
-                np.zeros((len(models), data.n_channels)) if data.n_channels > 1 else None
-            )
-        summary = models[0]._summarise(data, weights)
-        models[0]._fit_encoder([summary], continuing)
-        for model in models[1:]:
-            if continuing:
-                model._fit_encoder([summary], continuing)
-            else:
-                _copy_fit(models[0], model)
-        batches = _encode_for(models, data, is_training=True)
+        if self.channel_count_ is not None and len(data.values):
+            self.channel_count_ = check_floats("channel_count_", self.channel_count_, shape)
+            np.add.at(self.channel_count_, examples.targets, count_values(data, examples.weights))
+            self.lacks_channel_ = find_lacking(self.channel_count_, n_states)
+
+    def _train(
+        self,
+        shared: ModelOrPipeline,
+        models: list[SequenceModel],
+        examples: Examples,
+        continuing: bool,
+        partly: bool,
+    ) -> list[Finding]:
+        fit_encoders(models, examples.data, examples.weights, continuing)
+        batches = encode_for(models, examples.data, is_training=not starts_with_deltas(shared))
         jobs = []
-        for c, (label, batch) in enumerate(
-            zip(np.asarray(self.classes_).tolist(), batches, strict=True)
-        ):
-            batch.given_weights, batch.numbers = weights, numbers
-            jobs.append(
-                (label, models[c], batch.take(np.flatnonzero(targets == c)) if counts[c] else None)
-            )
-        if self.channel_count_ is not None:
-            self.channel_count_ = self.channel_count_.copy()
-            np.add.at(self.channel_count_, targets, count_values(data, weights))
-            self.lacks_channel_ = find_lacking(
-                self.channel_count_, getattr(models[0], "n_states", 1)
-            )
-        train = partial(_train_class, partly=partly)
+        for target, label in enumerate(np.asarray(self.classes_).tolist()):
+            batch, members = batches[target], np.flatnonzero(examples.targets == target)
+            batch.given_weights, batch.numbers = examples.weights, examples.numbers
+            jobs.append((label, models[target], batch.take(members) if len(members) else None))
+        train = partial(train_class, partly=partly)
         results = run_jobs(train, jobs, self.n_jobs, label="Classes", verbose=self.verbose)
-        self.estimators_ = [model for model, _ in results]
-        return outliers(batches[0]) + [finding for _, findings in results for finding in findings]
+        self.estimators_ = [with_model(shared, model) for model, _ in results]
+        # Advice on a model's settings is of no use to someone who has not set them.
+        advice = [finding for _, findings in results for finding in findings]
+        return outliers(batches[0]) + (advice if self.estimator is not None else [])
 
     @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
@@ -305,6 +399,8 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
         self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None
     ) -> Self:
         """Learn from one more batch, by each model's ``partial_fit``.
+
+        The first batch settles the choice of model, the transformers and a learned temperature.
 
         Parameters
         ----------
@@ -343,19 +439,48 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
         Returns
         -------
         ndarray of shape (n_sequences, n_classes)
-            The priors play no part. Where a class lacked a channel in training, that
-            channel's part of its score comes from the classes that had it.
+            The priors and the temperature play no part. Where a class lacked a channel in
+            training, that channel's part of its score comes from the classes that had it.
         """
+        models, _, prepared = self._read_prepared(X)
+        return score_sequences(models, prepared, self.lacks_channel_, self.n_jobs)
+
+    def _read_prepared(self, X: Data) -> tuple[list[SequenceModel], Sequences, Sequences]:
         check_is_fitted(self)
-        models = self.estimators_
-        if not len(models) or np.shape(self.classes_) != (len(models),):
+        estimators = self.estimators_
+        if not len(estimators) or np.shape(self.classes_) != (len(estimators),):
             raise ValueError("estimators_ must hold one model for each label in classes_.")
-        data = self._read(X, models[0], reset=False)
-        if self.lacks_channel_ is not None and self.lacks_channel_.any():
-            scorers = [partial(_encode_and_score, model) for model in models]
-            return score_by_channel_groups(scorers, data, self.lacks_channel_)
-        jobs = list(zip(models, _encode_for(models, data), strict=True))
-        return np.column_stack(run_threads(lambda job: _score(*job), jobs, self.n_jobs))
+        data = self._read(X, estimators[0], reset=False)
+        prepared, lacks = prepare(estimators[0], X, data), self.lacks_channel_
+        if lacks is not None and (
+            getattr(lacks, "dtype", None) != np.dtype(bool)
+            or lacks.ndim != 2
+            or len(lacks) != len(estimators)
+        ):
+            raise ValueError("lacks_channel_ must be a boolean array with a row for each class.")
+        return list(map(model_of, estimators)), data, prepared
+
+    def explain(self, X: Data) -> Array:
+        """Compute each step's log-likelihood under each class, given the steps before it.
+
+        The difference between two columns shows which steps speak for which class, and
+        :func:`skhmm.plot.plot_explanation` draws it.
+
+        Parameters
+        ----------
+        X : batch of sequences
+            The data.
+
+        Returns
+        -------
+        ndarray
+            ``(n_sequences, n_steps, n_classes)`` for a rectangular array, and otherwise a 1-D
+            object array of ``(n_steps, n_classes)`` arrays. A sequence's rows add up to its
+            ``class_log_likelihood``. Steps that ``Deltas`` merges share their part equally.
+        """
+        models, data, prepared = self._read_prepared(X)
+        per_step = score_steps(models, prepared, self.lacks_channel_, self.n_jobs)
+        return undo_thinning(self.estimators_[0], data, prepared, per_step)
 
     def decision_function(self, X: Data) -> Array:
         """Compute the log odds of each class, which rank sequences where probabilities reach 1.
@@ -374,7 +499,7 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
         return log_odds(self.predict_log_proba(X))
 
     def predict_log_proba(self, X: Data) -> Array:
-        """Compute the log probability of each class, by Bayes' rule.
+        """Compute the log probability of each class, by Bayes' rule at ``temperature_``.
 
         Parameters
         ----------
@@ -386,7 +511,7 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
         ndarray of shape (n_sequences, n_classes)
             In the order of ``classes_``.
         """
-        joint = self.class_log_likelihood(X)
+        joint = self.class_log_likelihood(X) / _check_temperature("temperature_", self.temperature_)
         joint += log_of(check_probabilities("class_prior_", self.class_prior_, joint.shape[1:]))
         if (impossible := np.flatnonzero(joint.max(axis=1) == -np.inf)).size:
             raise ValueError(
@@ -396,7 +521,7 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
         return log_softmax(joint, axis=1)
 
     def predict_proba(self, X: Data) -> Array:
-        """Compute the probability of each class, by Bayes' rule.
+        """Compute the probability of each class, by Bayes' rule at ``temperature_``.
 
         Parameters
         ----------
@@ -427,48 +552,17 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
         return np.asarray(self.classes_)[best]
 
 
-def _copy_fit(source: SequenceModel, target: SequenceModel) -> None:
-    vars(target).update({name: value for name, value in vars(source).items() if name.endswith("_")})
+def _configure(n_templates: int, seed: int | None, model: SequenceModel) -> SequenceModel:
+    """Clone a model, and apply the classifier's own settings."""
+    model = clone(model)
+    if n_templates > 1:
+        model = with_templates(model, n_templates)
+    if seed is not None:  # one for all, so that a class's model doesn't depend on the others
+        model.random_state = seed
+    return model
 
 
-def _encode_for(
-    models: list[SequenceModel], data: Sequences, is_training: bool = False
-) -> list[Batch]:
-    """Encode once for all, except for models that were built apart and read the data otherwise."""
-    first, *others = models
-    shared = first._encode(data, True, is_training)
-    return [
-        shared,
-        *(
-            shared if m._encodes_like(first) else m._encode(data, False, is_training)
-            for m in others
-        ),
-    ]
-
-
-def _score(model: SequenceModel, batch: Batch) -> Array:
-    is_fitted = model.__sklearn_is_fitted__()
-    return model._log_likelihoods(batch) if is_fitted else np.full(len(batch), -np.inf)
-
-
-def _encode_and_score(model: SequenceModel, data: Sequences) -> Array:
-    return _score(model, model._encode(data, warn=False))
-
-
-def _train_class(
-    job: tuple[Hashable, SequenceModel, Batch | None], partly: bool
-) -> tuple[SequenceModel, list[Finding]]:
-    label, model, batch = job
-    if batch is None:
-        return model, []
-    try:
-        corpus = Corpus(batch)
-        findings = model._train_partly(corpus) if partly else model._train(corpus, model._is_warm())
-    except ParameterError:
-        raise
-    except ValueError as error:
-        raise ValueError(f"In class {label!r}: {error}") from error
-    kinds = kinds_for_labelled(model._is_symbolic)
-    return model, [
-        Finding(kind, f"In class {label!r}: {text}") for kind, text in findings if kind in kinds
-    ]
+def _check_temperature(name: str, value: object) -> float:
+    if not (temperature := check_non_negative(name, value)):
+        raise ParameterError(f"{name} must be above 0; got {value!r}.")
+    return temperature
