@@ -189,7 +189,8 @@ def test_weights_are_routed_into_a_hybrids_pipeline(rng):
 
 @pytest.mark.parametrize("share", [0.3, 0.95])
 @pytest.mark.parametrize(
-    ("labels", "mark"), [([0, 1], -1), ([1, 2], -1), ([0, 1], -100), (["a", "b"], "-1")]
+    ("labels", "mark"),
+    [([0, 1], -1), ([1, 2], -1), ([0, 1], -100), *((["a", "b"], m) for m in ("-1", "", "nan"))],
 )
 def test_a_mark_for_unlabelled_is_pointed_out_and_kept(rng, labels, mark, share):
     y = np.where(rng.random(len(REGIMES)) < share, mark, np.array(labels)[REGIMES])

@@ -9,6 +9,7 @@ from ..sequences.packed import Sequences
 
 CERTAIN_LOG_ODDS = 1e6
 """Stands for infinity, which scikit-learn's metrics refuse."""
+_TEXT_MARKS = ("-1", "", "nan", "None", "<NA>")  # astype(str) makes the last three of gaps
 _STEPS_A_LABEL = 400
 _KOLMOGOROV_99 = 1.63
 
@@ -24,12 +25,12 @@ def log_odds(log_proba: Array) -> Array:
 
 
 def warn_if_marks_unlabelled(classes: Array, data: Sequences, targets: Array, fix: str) -> None:
-    """Warn of a lone negative label, such as -1, that seems to stand for "not known".
+    """Warn of a lone label, such as -1 or "nan", that seems to stand for "not known".
 
     ``targets`` holds the place in ``classes`` of each sequence's label, or of each step's.
     """
     labels = classes.tolist()
-    marks = [x for x in labels if x == "-1" or (isinstance(x, int | float) and x < 0)]
+    marks = [x for x in labels if x in _TEXT_MARKS or (isinstance(x, int | float) and x < 0)]
     if len(marks) != 1 or len(labels) < 3:
         return
     may_be_signs = len(labels) == 3 and labels[1] in (0, "0")  # such as down, level and up
