@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from skhmm import (
@@ -371,6 +372,29 @@ def test_equal_starting_emissions_separate(model):
     assert agreement(model.set_params(random_state=0), X) > 0.99
     with pytest.warns(UserWarning, match=r"States \[0, 1\] started with equal emissions"):
         model.set_params(n_init=1).fit(column(X))
+
+
+@pytest.mark.parametrize("transmat", [None, [[0.51, 0.49], [0.48, 0.52]]])
+def test_the_textbook_start_of_nearly_uniform_rows_separates(transmat, rng):
+    X = np.where(rng.random(len(REGIMES)) < 0.85, REGIMES, 1 - REGIMES)
+    model = MultinomialHMMEstimator(
+        2, emissionprob_init=[[0.51, 0.49], [0.495, 0.505]], transmat_init=transmat, random_state=0
+    )
+    assert agreement(model, X) > 0.95
+    with pytest.warns(UserWarning, match="equal emissions, or nearly so"):
+        model.set_params(n_init=1).fit(column(X))
+
+
+def test_a_state_that_starts_far_from_the_data_is_reported(rng):
+    with pytest.warns(UserWarning, match=r"States \[1\] explain no step"):
+        GaussianHMMEstimator(2, means_init=[[0], [200]]).fit(column(rng.normal(3 * REGIMES)))
+
+
+def test_a_first_batch_that_shows_one_state_is_reported(rng):
+    model, X = GaussianHMMEstimator(2, random_state=0), column(rng.normal(3 * REGIMES))
+    with pytest.warns(UserWarning, match="first batch of partial_fit"):
+        clone(model).partial_fit(X[:50])
+    model.partial_fit(X[:100])
 
 
 def test_values_that_fit_discards_are_reported(rng):

@@ -19,6 +19,13 @@ class Finding(NamedTuple):
     message: str
 
 
+NO_STATES_SEEN = Finding(
+    "first batch",
+    "The first batch of partial_fit shows no clear pattern of states, and later batches only "
+    "refine what it found. Begin with a batch that shows every state, or with from_parameters.",
+)
+
+
 def warn_of(findings: Iterable[Finding]) -> None:
     """Warn of the first finding of each kind."""
     first: dict[str, str] = {}
@@ -110,7 +117,16 @@ def omitted_modes(fit: Fit) -> list[Finding]:
 
 def twin_states(twins: Sequence[int]) -> list[Finding]:
     message = (
-        f"States {list(twins)} started with equal emissions, and training could not tell them "
-        "apart. Give them different starting values, or leave n_init at 'auto'."
+        f"States {list(twins)} started with equal emissions, or nearly so, and training could not "
+        "tell them apart. Give them different starting values, or leave n_init at 'auto'."
     )
     return [Finding("twins", message)] if twins else []
+
+
+def unused_states(fit: Fit) -> list[Finding]:
+    unused = np.flatnonzero(fit.occupancy < 1e-6 * fit.occupancy.max()).tolist()
+    message = (
+        f"States {unused} explain no step of X, so training could not move them from their "
+        "starting values. Start them nearer to the data, or give no starting values."
+    )
+    return [Finding("unused", message)] if unused else []

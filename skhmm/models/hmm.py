@@ -397,7 +397,8 @@ class HMMEstimator(SequenceModel):
 
     def _train_partly(self, corpus: Corpus) -> list[Finding]:
         if not self.__sklearn_is_fitted__():
-            return [f for f in self._train(corpus, continuing=False) if f.kind != "convergence"]
+            findings = [f for f in self._train(corpus, continuing=False) if f.kind != "convergence"]
+            return findings + learning.review_first_batch(self, corpus)
         if corpus.n_steps:
             learning.train_one_step(self, corpus)
         return []

@@ -20,8 +20,8 @@ from ..sequences.numbers import NOTHING_MESSAGE
 from ..training.corpus import Corpus
 from ..training.em import Fit, Trainer
 from ..training.model import Model
-from ..training.repeats import look_past_repeats, without_modes
-from ..training.starts import find_twins, given_twins, make_starts
+from ..training.repeats import CLEAR_GAIN, gain_from_order, look_past_repeats, without_modes
+from ..training.starts import find_twins, make_starts, rests_on_given, stalled_states
 from ..transitions.matrix import TransitionLearner, Transitions
 from ..transitions.topology import make_topology
 from . import diagnostics
@@ -93,8 +93,10 @@ def train(hmm: "HMMEstimator", corpus: Corpus, continuing: bool) -> list[Finding
     if not (continuing or any(corpus.collect(lambda batch: batch.count_observed(enough=1)))):
         raise ValueError(NOTHING_MESSAGE)
     n_starts, twins = None if isinstance(hmm.n_init, str) else hmm.n_init, np.zeros(0, bool)
+    is_given = False
     if isinstance(start, Emission):
-        twins = given_twins(start, transitions.topology, corpus)
+        is_given = rests_on_given(start, transitions.topology, corpus)
+        twins = find_twins(dict(start._given) if is_given else {}, hmm.n_states)
 
     def fit_to(data: Corpus) -> Fit:
         if isinstance(start, Model):
@@ -102,20 +104,33 @@ def train(hmm: "HMMEstimator", corpus: Corpus, continuing: bool) -> list[Finding
         starts = make_starts(transitions, start, twins, data, n_starts, rng)
         return trainer.fit(starts, data, hmm.n_jobs, hmm.verbose)
 
-    fit = look_past_repeats(fit_to(corpus), trainer, corpus, fit_to)
+    fit = fit_to(corpus)
+    if is_given and not twins.any() and (twins := stalled_states(fit, corpus)).any():
+        second = fit_to(corpus)  # with further starts, which set the twins apart
+        fit = second if second.history[-1] > fit.history[-1] + CLEAR_GAIN else fit
+    fit = look_past_repeats(fit, trainer, corpus, fit_to)
     is_numbered = continuing or transitions.given or hmm.emissions_init or corpus.is_labelled
     if not is_numbered and transitions.topology.moves.all():
         fit.model, fit.statistics = fit.model.in_standard_order(fit.statistics)
     _keep(hmm, fit, len(fit.history), corpus.n_steps)
     hmm._n_assumed_steps_, hmm._last_state_ = 0.0, _last_state(transitions, corpus, fit.statistics)
-    return _review(hmm, fit, corpus, twins)
+    return _review(hmm, fit, corpus, twins) + (diagnostics.unused_states(fit) if is_given else [])
+
+
+def review_first_batch(hmm: "HMMEstimator", corpus: Corpus) -> list[Finding]:
+    """Later batches refine the states of the first, and can't make up for ones that it lacked."""
+    if hmm.n_states == 1 or hmm.emissions_init or not hmm.transmat_.all():
+        return []
+    gain = gain_from_order(Fit(hmm._model(), hmm.statistics_), corpus)
+    return [diagnostics.NO_STATES_SEEN] if gain < CLEAR_GAIN else []
 
 
 def _review(hmm: "HMMEstimator", fit: Fit, corpus: Corpus, twins: Array) -> list[Finding]:
     emission = fit.model.emission
     if twins.any():
+        is_stalled = stalled_states(fit, corpus) & (hmm.n_init == 1)
         values = {name: value.round(8) for name, value in emission._values().items()}
-        twins = twins & find_twins(values, len(twins))
+        twins = twins & (find_twins(values, len(twins)) | is_stalled)
     n_columns = sum(family.n_columns_ for family in families_of(emission))
     columns = hmm._columns() or hmm._names() or range(n_columns)
     n_values = max(corpus.n_rows, corpus.n_steps) * n_columns

@@ -18,7 +18,7 @@ from .em import Fit, Trainer
 from .model import Model
 
 _FEWEST_STEPS = 100
-_CLEAR_FACTOR, _CLEAR_GAIN = 1.1, 10.0  # nats; chance alone seldom gains more
+_CLEAR_FACTOR, CLEAR_GAIN = 1.1, 10.0  # nats; chance alone seldom gains more
 
 
 def look_past_repeats(
@@ -42,16 +42,16 @@ def look_past_repeats(
     if sum(others.collect(_count_gaps)) == sum(corpus.collect(_count_gaps)):
         return fit
     second = fit_to(others)
-    gain = _gain_from_order(second, others)
+    gain = gain_from_order(second, others)
     # The repeated values still belong to their regimes, so they count in the last M-step.
     statistics = _with_unscored_modes(corpus, emission).expect(second.model, False, 1)[1]
     model, statistics = trainer.maximise(second.model, statistics)
     third = replace(second, model=model, statistics=statistics, ignores_modes=True)
-    if _gain_from_order(third, others) > gain / 2:
-        second, gain = third, max(gain, _gain_from_order(third, corpus))
+    if gain_from_order(third, others) > gain / 2:
+        second, gain = third, max(gain, gain_from_order(third, corpus))
     else:  # they lie far from every regime, as a mark for "no data" does
         second.ignores_modes = second.omits_modes = True
-    return second if gain > _CLEAR_FACTOR * _gain_from_order(fit, corpus) + _CLEAR_GAIN else fit
+    return second if gain > _CLEAR_FACTOR * gain_from_order(fit, corpus) + CLEAR_GAIN else fit
 
 
 def without_modes(corpus: Corpus, emission: Emission) -> Corpus:
@@ -72,7 +72,7 @@ def _count_gaps(batch: Batch) -> int:
     return sum(int((x != x).sum()) for part in batch.values for _, x in blocks(part))
 
 
-def _gain_from_order(fit: Fit, corpus: Corpus) -> float:
+def gain_from_order(fit: Fit, corpus: Corpus) -> float:
     """How much likelier the data is under a model than if its states came in random order."""
     (transitions, emission), frequencies = fit.model, fit.occupancy / fit.occupancy.sum()
     continue_prob = transitions.transmat.sum(axis=1)

@@ -14,10 +14,13 @@ from ..sequences.batch import Subsample
 from ..transitions.matrix import TransitionLearner
 from ..transitions.topology import Topology
 from .corpus import Corpus
+from .em import TRIAL_PASSES, Fit
 from .model import Model
 
 _MOST_STARTS = 10
 _STRETCHES = 3
+_ALIKE = 0.5  # nats; the most by which any step prefers one of two stalled states
+_STEPS_COMPARED = 100
 
 
 def find_twins(values: Arrays, n_states: int) -> Array:
@@ -28,13 +31,28 @@ def find_twins(values: Arrays, n_states: int) -> Array:
     return np.array([counts[key] > 1 for key in keys])
 
 
-def given_twins(emission: Emission, topology: Topology, corpus: Corpus) -> Array:
-    """Mark the states that start alike, and that neither labels nor their order will separate."""
-    n_states, given = emission.n_states_, dict(emission._given)
+def rests_on_given(emission: Emission, topology: Topology, corpus: Corpus) -> bool:
+    """Tell whether given values must set the states apart, as neither labels nor order will."""
+    given = dict(emission._given)
     if not emission._places(given) or corpus.is_labelled or emission._fixed >= given.keys():
-        return np.zeros(n_states, bool)
-    twins = find_twins(given, n_states)
-    return twins & (twins.any() and not any(map(topology.is_ordered, topology.branches())))
+        return False
+    return not any(map(topology.is_ordered, topology.branches()))
+
+
+def stalled_states(fit: Fit, corpus: Corpus) -> Array:
+    """Mark the states that were still nearly alike when a fit stopped, after a few passes.
+
+    That is a saddle point, which EM leaves so slowly that it seems to have converged.
+    """
+    emission = fit.model.emission
+    if not fit.converged or len(fit.history) > TRIAL_PASSES or emission._emits_on_arcs:
+        return np.zeros(emission.n_states_, bool)
+    values = corpus.subsample(emission._width).values
+    stride = len(values[0]) // _STEPS_COMPARED + 1
+    scores = emission._log_likelihoods([np.ascontiguousarray(x[::stride]) for x in values])
+    with np.errstate(invalid="ignore"):  # a step may be impossible
+        is_alike = [abs(scores.T - own).max(axis=1) < _ALIKE for own in scores.T]
+    return np.sum(is_alike, axis=1) > 1
 
 
 def make_starts(
