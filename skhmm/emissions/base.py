@@ -454,6 +454,10 @@ class Emission(Estimator):
         means, variances = self._sort_keys()
         return variances <= 1.001 * self._variance_floors(means, 0 * means, counts[:, np.newaxis])
 
+    def _has_spike(self, counts: Array) -> bool:
+        """Tell whether some state may owe its likelihood to one repeated value."""
+        return bool(self._on_floor(counts).any())
+
     def _log_prior(self) -> float:
         """The log density, up to a constant, of the prior that ``update`` applies."""
         return 0.0

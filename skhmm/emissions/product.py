@@ -216,6 +216,9 @@ class Product(Emission):
     def _on_floor(self, counts: Array) -> Array:
         return np.hstack([part._on_floor(counts) for part in self.parts.values()])
 
+    def _has_spike(self, counts: Array) -> bool:
+        return any(part._has_spike(counts) for part in self._parts().values())
+
     def _log_prior(self) -> float:
         return sum(part._log_prior() for part in self._parts().values())
 

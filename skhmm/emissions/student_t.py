@@ -66,6 +66,10 @@ class StudentT(Emission):
         variance = np.maximum(variance, self._variance_floors(mean, variance, weights.sum(axis=0)))
         return {"means": mean, "scales": np.sqrt(variance), "dofs": np.full(mean.shape, 8.0)}
 
+    def _has_spike(self, counts: Array) -> bool:
+        # With heavy tails, a state can peak on one value and still cover the rest of its regime.
+        return bool((self.dofs_ < 4).any()) or super()._has_spike(counts)
+
     def _sort_keys(self) -> tuple[Array, Array]:
         return self.means_, self.scales_**2
 

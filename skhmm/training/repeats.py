@@ -32,7 +32,7 @@ def look_past_repeats(
     if (
         corpus.is_labelled
         or corpus.n_rows < _FEWEST_STEPS
-        or not emission._on_floor(fit.occupancy).any()
+        or not emission._has_spike(fit.occupancy)
     ):
         return fit
     topology = trainer.transitions.topology
