@@ -291,6 +291,10 @@ def test_the_manuals_family_is_short_public_and_saveable(tmp_path, monkeypatch):
     assert joblib.load(tmp_path / "model.joblib").score(waits) == fitted.score(waits)
 
 
+def test_docstrings_are_spelled_out_in_the_source():
+    assert "max_iter : int" in inspect.getsource(skhmm.GaussianHMMEstimator)
+
+
 def test_public_classes_are_shallow_and_show_their_source():
     for module in (skhmm, emissions):
         for name in module.__all__:

@@ -66,6 +66,16 @@ def test_whole_numbers_are_measurements_or_codes(rng, kind):
     assert type(HMMTagger().fit(X, steps).estimator_) is family
 
 
+def test_whole_numbers_that_never_recur_are_still_recognised(rng):
+    y = np.arange(120) % 2
+    X = [rng.normal(3000 * c * np.linspace(0, 1, 20), 1000).round() for c in y]
+    assert HMMClassifier(random_state=0).fit(X[:40], y[:40]).score(X[40:], y[40:]) > 0.9
+    readings = rng.normal(3000 * REGIMES, 1000).round()[:, None]
+    half = len(REGIMES) // 2
+    tagger = HMMTagger().fit(readings[:half], REGIMES[:half])
+    assert tagger.score(readings[half:], REGIMES[half:]) > 0.95
+
+
 def test_a_quantizers_codes_are_symbols_though_they_are_ordered(rng):
     readings = rng.normal(2.0 * REGIMES)[:, None]
     pipe = make_pipeline(VectorQuantizer(48, random_state=0), HMMTagger()).fit(readings, REGIMES)
