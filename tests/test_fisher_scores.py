@@ -170,6 +170,19 @@ def test_weights_are_repeats_and_order_and_threads_change_nothing(make):
     assert_array_equal(found, expected)
 
 
+def test_chains_help_where_the_classes_are_markov_chains():
+    def texts(n, seed):
+        tables = np.random.default_rng(0).dirichlet(np.full(12, 4.0), (3, 12))
+        chains = [MarkovChain.from_parameters(startprob=t[0], transmat=t) for t in tables]
+        codes = np.vstack([chain.sample(n, 30, seed + c)[0] for c, chain in enumerate(chains)])
+        return ["".join(map(chr, 97 + row)) for row in codes], np.arange(3).repeat(n)
+
+    classifier, (X, y) = fitted(*texts(60, 0)), texts(100, 9)
+    with_chains = log_loss(y, classifier.predict_proba(X))
+    classifier.chains_ = {}
+    assert with_chains < 0.7 * log_loss(y, classifier.predict_proba(X))
+
+
 def test_class_weights():
     X, y = waves(90, noise=1.5)
     others = waves(60, 1, noise=1.5)[0]

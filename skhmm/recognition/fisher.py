@@ -38,7 +38,7 @@ _MOST_SCORES, _FEWEST_SCORES = 2**15, 2**12  # a sequence, from the default nume
 _TRAINING_SCORES = 2**26  # in all, where those limits allow: 256 MB
 _MOST_DENSE_PATTERNS = 2**12
 _FEWEST_CHANGES = 100
-_VALUES_AT_ONCE, _SEQUENCES_AT_ONCE = 2**20, 2**10
+_VALUES_AT_ONCE, _SCORES_AT_ONCE, _SEQUENCES_AT_ONCE = 2**20, 2**23, 2**10
 
 
 def read_batch(owner: Any, X: Data, model: HMMEstimator | None, reset: bool) -> Sequences:
@@ -242,6 +242,7 @@ class FisherScores(
         """Yield the scores of a few sequences at a time, which bounds the working memory."""
         is_sparse = self._n_patterns > _MOST_DENSE_PATTERNS
         size = _VALUES_AT_ONCE * len(data) // max(len(data.values) * data.n_channels, 1)
+        size = size if is_sparse else min(size, _SCORES_AT_ONCE // self._n_features_out)
         size = int(np.clip(size, 16, _SEQUENCES_AT_ONCE))
         for first in range(0, len(data), size):
             rows = slice(first, first + size)

@@ -37,7 +37,7 @@ def fit_linear(table: Table, members: Array, weights: Array) -> tuple[Linear, fl
         outputs = table[:n_held] @ coef.T + intercept
     else:
         # The stretches have seen every label, so rows are left out of a regression without them.
-        # In cross-validation, the outputs of the two needed the same calibration to within 2%.
+        # In cross-validation, the outputs of the two needed about the same calibration.
         alphas = np.multiply(_PENALTIES, _variances(table, weights).sum())
         # Given a scorer, it stores leave-one-out outputs rather than their errors.
         search = RidgeCV(alphas, scoring="neg_mean_squared_error", store_cv_results=True)

@@ -71,7 +71,7 @@ def compare():
     files = sorted((real_data.FOLDER / "recognition").glob("*.npz"))
     sets = {file.stem: real_data.recordings(file) for file in files}
     print(f"{'':18}", *(f"{name:>24}" for name in methods), "\nAccuracy, log-loss, fit and predict")
-    for name in ("gunpoint", "ecg2lead"):  # compile, for one channel and for several
+    for name in ("gunpoint", "ecg2lead", "dodgerloopday"):  # compile for each kind of input
         for method in methods.values():
             measure(method, *sets[name])
     table = []
