@@ -124,6 +124,8 @@ def _initial_responsibilities(
             within = np.minimum(places, len(branch) - 1)[:, np.newaxis] == np.arange(len(branch))
         else:
             within = guess(replace(sample, weights=sample.weights * mine), len(branch), rng)
+        if len(branches) == 1:  # picking columns would cost more than the rest
+            return 1.0 * within
         responsibilities[:, branch] += mine[:, np.newaxis] * within
     return responsibilities
 
