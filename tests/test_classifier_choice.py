@@ -96,6 +96,13 @@ def test_few_and_uneven_examples(rng, counts):
     assert fitted.score(*make(bumps, rng, [0, 1] * 20)) >= 0.9
 
 
+def test_declared_categories_are_no_measurements(rng):
+    X, y = make(mixed, rng, [0, 1] * 4)
+    coded = [x.assign(gear=pd.Categorical(np.where(x["gear"] == "low", 7, 9))) for x in X]
+    fitted = HMMClassifier(random_state=0).fit(coded, y)
+    assert fitted.estimators_[0].emissions_["gear"].symbols_.tolist() == [7, 9]
+
+
 def test_one_step_and_empty_sequences(rng):
     y = np.arange(40) % 2
     X = rng.normal(5 * y[:, None, None], 1, (40, 1, 2))

@@ -1,4 +1,4 @@
-"""The model that a classifier or a tagger uses when it is given none."""
+"""A first guess at the kind of model that data needs, where the user has named none."""
 
 from typing import Any, Self
 
@@ -21,10 +21,11 @@ _MOST_STEPS = 5000
 def default_model(data: Sequences, targets: Array) -> HMMEstimator:
     """Pick Gaussian for measurements, and Multinomial for symbols and their integer codes.
 
-    Several columns, some of them text, get a family each.
+    Several columns, some of them text or declared categories, get a family each.
     ``targets`` numbers the label of each sequence, or of each step; it is negative where unknown.
     """
-    if data.n_channels > 1 and data.values.dtype.kind not in "biuf" and "category" in data.kinds:
+    has_text = data.values.dtype.kind not in "biuf" and "category" in data.kinds
+    if data.n_channels > 1 and (has_text or data.categorical):
         return HMMEstimator()
     is_measured = data.n_channels > 1 or (not data.is_text and _is_measured(data, targets))
     return GaussianHMMEstimator() if is_measured else MultinomialHMMEstimator()
