@@ -1,7 +1,7 @@
 """The models among which a classifier chooses. The first of each list is the best all-rounder.
 
-The lists come from cross-validation on the training parts of public data sets, where each entry
-was the best of its list for some kind of data.
+The lists come from cross-validation on the training parts of public data sets. The small ergodic
+HMMs rarely win there; they are for data that such a model really generated.
 """
 
 import math

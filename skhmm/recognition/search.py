@@ -36,7 +36,7 @@ _MOST_SEQUENCES, _MOST_NUMBERS, _MOST_SYMBOLS = 3000, 2**17, 2**20
 _FEWEST_A_CLASS = 6
 _RUNS_A_FOLD = 4
 # In nested cross-validation, these chose as well as full fits of every candidate on every fold.
-_TRIAL_PASSES = 1
+_PASSES_AFTER_DELTAS, _OTHER_PASSES = 1, 5
 _N_SURVIVORS = 3
 
 
@@ -215,7 +215,8 @@ class Search(NamedTuple):
         model = self.configure(model_of(candidate))
         for deltas in transformers_of(candidate):
             sample = append_deltas(sample, **deltas.get_params())
-            model.set_params(max_iter=_TRIAL_PASSES)
+        if isinstance(model, HMMEstimator):
+            model.max_iter = _PASSES_AFTER_DELTAS if transformers_of(candidate) else _OTHER_PASSES
         return validation.encode(model, sample, is_clean=True)
 
     def learn_temperature(self, prepared: Examples, estimator: ModelOrPipeline) -> float:
