@@ -61,7 +61,9 @@ def test_whole_numbers_are_measurements_or_codes(rng, kind):
     y = np.arange(60) % 2
     X = [(WHOLE_NUMBERS | CODES)[kind](rng, c) for c in y]
     family = MultinomialHMMEstimator if kind in CODES else GaussianHMMEstimator
-    assert hasattr(HMMClassifier(random_state=0).fit(X, y).estimator_, "symbols") == (kind in CODES)
+    if kind != "by frequency":  # see the next test
+        chosen = HMMClassifier(random_state=0).fit(X, y).estimator_
+        assert hasattr(chosen, "symbols") == (kind in CODES)
     steps = [[c] * len(x) for x, c in zip(X, y, strict=True)]
     assert type(HMMTagger().fit(X, steps).estimator_) is family
 
@@ -74,6 +76,16 @@ def test_whole_numbers_that_never_recur_are_still_recognised(rng):
     half = len(REGIMES) // 2
     tagger = HMMTagger().fit(readings[:half], REGIMES[:half])
     assert tagger.score(readings[half:], REGIMES[half:]) > 0.95
+
+
+def test_the_classifier_reads_codes_as_numbers_where_that_is_clearly_better(rng):
+    y = np.arange(460) % 2
+    X = [CODES["by frequency"](rng, c) for c in y]  # one class has the rarer, higher codes
+    default, symbols = (
+        HMMClassifier(model, random_state=0).fit(X[:60], y[:60]).score(X[60:], y[60:])
+        for model in (None, MultinomialHMMEstimator())
+    )
+    assert default > symbols + 0.1
 
 
 def test_a_quantizers_codes_are_symbols_though_they_are_ordered(rng):
