@@ -72,6 +72,7 @@ def with_zeros(share, rng, n_channels=1):
 
 REPEATED = {
     "whole numbers": (lambda rng: rng.normal(20 + 2 * REGIMES).round(), 0.95),
+    "a blurred grid": (lambda rng: rng.normal(rng.normal(20 + 2 * REGIMES).round(), 1e-9), 0.95),
     "a coarse grid": (lambda rng: 5 * rng.normal(0.7 * REGIMES, 0.7).round(), 0.9),
     "20% zeros": (lambda rng: with_zeros(0.2, rng), 0.9),
     "30% zeros in three channels": (lambda rng: with_zeros(0.3, rng, 3), 0.85),
@@ -402,6 +403,8 @@ def test_values_that_fit_discards_are_reported(rng):
     model.transmat_, model.covars_ = np.array([[0.5, 0.5], [0.0, 1.0]]), np.ones((2, 1))
     with pytest.warns(UserWarning, match="transmat_init=, covariances_init="):
         HMMTagger(model).fit(X, REGIMES)
+    with pytest.warns(UserWarning, match="transmat_init=, covariances_init="):
+        HMMClassifier(model).fit(X.reshape(30, 50), REGIMES[::50])
     with pytest.warns(UserWarning, match="transmat_init=, covariances_init="):
         model.fit(X)
     model.fit(X).set_params(covariance_type="full").fit(X)  # refitting is no cause

@@ -18,6 +18,7 @@ _GAP_OF_NORMAL = 0.063  # the median gap between those quantiles, in standard de
 _MOST_CLUSTER_SPREADS = 4.0
 _NARROWEST_SHARE = 0.004  # of the data; on less, a rare repeated value could outscore a regime
 _REPEATED_SHARE = 0.015
+_NOISE = 1e-8  # of the range; closer values count as equal, where many are
 _TIED_SHARE = 0.05  # of the distinct values
 _GRID_FLOOR = 0.25
 """In squared grid steps. A normal density then sums to at most 1.015 over the grid's values."""
@@ -95,6 +96,10 @@ def _measure(column: Array, sample: Subsample, for_floors: bool) -> tuple[Array 
         values, weights = values[is_seen], weights[is_seen]
     data = _Distribution(values, weights)
     centre, quantiles = data.at(data.total / 2), data.at(_SHARES * data.total)
+    unit, gaps = _NOISE * (quantiles[-2] - quantiles[1]), np.diff(data.values)
+    if for_floors and 10 * np.count_nonzero((gaps > 0) & (gaps < unit / 10)) > len(gaps):
+        # Values on a grid that arithmetic has blurred, such as differences of prices in cents.
+        return _measure(centre + ((column - centre) / unit).round() * unit, sample, for_floors)
     spread = _robust_spread(np.abs(values - centre), weights, quantiles)
     if not for_floors:
         return centre, spread, quantiles

@@ -279,6 +279,7 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
         continuing = is_warm and hasattr(self, "estimators_")
         if not continuing:
             forget_fit(self)
+            warn_of(named._discarded() if named else [])
         data = self._read(X, self.estimators_[0] if continuing else self.estimator, not continuing)
         examples = self._count_labels(data, y, sample_weight, classes, continuing, partly)
         if len(examples.data) < len(data):

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._base import all_or_nothing, saveable
 from .._checks import (
+    check_flag,
     check_integer,
     check_non_negative,
     check_probabilities,
@@ -209,6 +210,7 @@ class HMMClusterer(OptionalEstimatorMixin, ClusterMixin, UnsupervisedMixin):
         return max(trials, key=lambda fit: round(fit.score, 8))
 
     def _with_deltas(self, data: Sequences) -> Sequences:
+        check_flag("uses_deltas_", self.uses_deltas_)
         if not self.uses_deltas_:
             return data
         check_channel_count(data, self._n_channels_, type(self).__name__)
@@ -216,6 +218,7 @@ class HMMClusterer(OptionalEstimatorMixin, ClusterMixin, UnsupervisedMixin):
 
     def _encoded(self, X: Data) -> Batch:
         check_is_fitted(self)
+        check_non_negative("n_parameters_", self.n_parameters_)
         model = self.estimators_[0]
         return model._encode(self._with_deltas(self._read(X, model, reset=False)))
 

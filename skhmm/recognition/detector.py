@@ -10,7 +10,7 @@ from sklearn.base import OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import all_or_nothing, saveable
-from .._checks import ParameterError, check_running_options
+from .._checks import ParameterError, check_floats, check_running_options
 from .._parallel import run_threads
 from .._typing import Array, Data, Seed
 from ..markov_chain.estimator import MarkovChain
@@ -21,7 +21,7 @@ from ..models.hmm import HMMEstimator
 from ..sequences.batch import Batch
 from ..sequences.missing import find_missing
 from ..sequences.packed import Sequences
-from .scan import combine, fit_tail, log_tail, scan, weighted_quantiles, window_sums
+from .scan import TAIL_SIZE, combine, fit_tail, log_tail, scan, weighted_quantiles, window_sums
 from .unsupervised import Training, UnsupervisedMixin, retrained, suitable_hmm
 
 _FALSE_ALARMS = 0.02
@@ -184,7 +184,12 @@ class HMMOutlierDetector(OptionalEstimatorMixin, OutlierMixin, UnsupervisedMixin
     ) -> _Surprises:
         steps, ends = terms
         seen = np.flatnonzero(~is_missing.all(axis=1))
-        steps, owners = (steps + is_missing @ self._channel_surprises_)[seen], data.owners(seen)
+        if is_missing.any():
+            shape = (data.n_channels,)
+            steps = steps + is_missing @ check_floats(
+                "_channel_surprises_", self._channel_surprises_, shape
+            )
+        steps, owners = steps[seen], data.owners(seen)
         return _Surprises(steps - self._first_surprise_ * _is_first(owners), owners, ends)
 
     def _measure(self, data: Sequences, warn: bool = True) -> _Surprises:
@@ -193,7 +198,7 @@ class HMMOutlierDetector(OptionalEstimatorMixin, OutlierMixin, UnsupervisedMixin
 
     def _score(self, surprises: _Surprises) -> Array:
         steps, owners, ends = surprises
-        high, low = self._tails_
+        high, low = np.asarray(self._tails_)
         too_likely = scan(low, -steps, owners, len(ends)) - np.log(_LOW_SHARE)
         tests = [np.minimum(scan(high, steps, owners, len(ends)), too_likely)]
         if self._end_tail_ is not None:
@@ -202,6 +207,12 @@ class HMMOutlierDetector(OptionalEstimatorMixin, OutlierMixin, UnsupervisedMixin
 
     def _read_new(self, X: Data) -> Sequences:
         check_is_fitted(self)
+        for name in ("offset_", "_first_surprise_", "_step_mean_", "_end_mean_"):
+            check_floats(name, getattr(self, name), ())
+        tails = check_floats("_tails_", self._tails_)
+        check_floats("_tails_", tails, (2, max(tails.size // (4 * TAIL_SIZE), 1), 2, TAIL_SIZE))
+        if self._end_tail_ is not None:
+            check_floats("_end_tail_", self._end_tail_, (2, TAIL_SIZE))
         return self._read(X, self.estimator_, reset=False)
 
     def score_samples(self, X: Data) -> Array:

@@ -61,7 +61,7 @@ class DiscriminativeHMMClassifier(OptionalEstimatorMixin, ClassifierMixin, Estim
     chains_ : dict
         With the default on symbols, a ``MarkovChain`` for each class, by the number of the
         channel of symbols and the order. Only those that helped are kept.
-    chain_coef_ : ndarray of shape (len(chains_),)
+    chain_coef_ : ndarray of shape (n_chains,)
         The factor on their log-likelihoods, which are divided by the root of the length.
 
     Examples

@@ -19,6 +19,7 @@ _DEPTHS = np.arange(1.0, 23) ** 2  # how far the log probability falls at each e
 # values give about equal false alarms for 5 to 3,000 steps of simulated HMMs.
 _WINDOWS_A_WIDTH = 4
 _SHARE_OF_A_TEST = 0.8
+TAIL_SIZE = _N_KNOTS + len(_DEPTHS)
 
 
 def window_sums(values: Array, owners: Array, n_widths: int) -> Iterator[tuple[Array, Array]]:
