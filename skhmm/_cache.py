@@ -27,16 +27,18 @@ def _digest(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()
 
 
-def _kernel_source() -> Iterator[bytes]:
-    """Yield each file of the package that holds compiled functions or extends numba."""
-    for path in sorted(Path(__file__).parent.rglob("[!.]*.py")):
-        source = path.read_bytes()
-        if re.search(rb"\n(from numba|import numba|from [\w.]*\._(jit|simd) )", source):
-            yield source
-
-
 # Read on import, as an upgrade may replace the files while this process runs their old code.
-_SOURCE_DIGEST = _digest(b"".join(_kernel_source()))
+_SOURCES = {str(path): path.read_bytes() for path in Path(__file__).parent.rglob("[!.]*.py")}
+_EXTENDS_NUMBA = {f for f, text in _SOURCES.items() if re.search(rb"\n(from|import) numba", text)}
+
+
+def _source_files(function: Callable[..., Any], found: set[str]) -> set[str]:
+    """Add the file of a function, and those of all the compiled functions that it can reach."""
+    if (file := function.__globals__["__file__"]) not in found:
+        found.add(file)
+        for value in filter(is_jitted, list(function.__globals__.values())):
+            _source_files(value.py_func, found)
+    return found
 
 
 def _constants(function: Callable[..., Any], seen: set[object]) -> Iterator[object]:
@@ -70,9 +72,10 @@ class KernelCache(NullCache):
         return Path(self._storage.locator.get_cache_path(), f"{name}-{suffix}.nbc")
 
     def _checksum(self, path: Path, signature: Any, code: bytes) -> bytes:
+        files = sorted(_source_files(self.function, set()) | _EXTENDS_NUMBA)
         inputs = (
             path.name,
-            _SOURCE_DIGEST,
+            _digest(b"".join(_SOURCES.get(file, b"") for file in files)),
             self._storage.locator.get_source_stamp(),  # covers a zipped or frozen package
             [pickle.dumps(value) for value in _constants(self.function, set())],
             [getattr(kind, "fields", None) for kind in signature],  # of named tuples
