@@ -17,7 +17,7 @@ def upgrade(loaded: Any, version: int) -> None:
             state |= {"quantiles_": zeros, "narrowest_": zeros, "grid_floors_": zeros}
         if "n_steps_seen_" in state:
             state |= {"_n_assumed_steps_": 0.0, "_last_state_": None, "_checksum_": None}
-            state["_ignores_modes_"] = False
+            state |= {"_ignores_modes_": False, "start_scores_": np.zeros(0)}
             with suppress(ValueError):  # parameters that were edited into nonsense still load
                 state["_checksum_"] = loaded._model().checksum()
     if version < 2 and "estimators_" in state:  # a fitted classifier

@@ -127,6 +127,8 @@ class HMMEstimator(SequenceModel):
         The passes that it took.
     history_ : ndarray of shape (n_passes,)
         Its log-likelihood plus log prior, pass by pass.
+    start_scores_ : ndarray of shape (n_starts,)
+        Where each start ended, as in ``history_``, best first.
     statistics_ : dict of ndarray
         The sufficient statistics behind the parameters, from which ``partial_fit`` goes on.
     n_parameters_ : int
@@ -171,6 +173,7 @@ class HMMEstimator(SequenceModel):
     endprob_: Array
     statistics_: Arrays
     history_: Array
+    start_scores_: Array
     converged_: bool
     n_iter_: int
     n_features_in_: int

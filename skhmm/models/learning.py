@@ -21,6 +21,7 @@ from ..training.corpus import Corpus
 from ..training.em import Fit, Trainer
 from ..training.model import Model
 from ..training.repeats import CLEAR_GAIN, gain_from_order, look_past_repeats, without_modes
+from ..training.search import search
 from ..training.starts import find_twins, make_starts, rests_on_given, stalled_states
 from ..transitions.matrix import TransitionLearner, Transitions
 from ..transitions.topology import make_topology
@@ -98,17 +99,18 @@ def train(hmm: "HMMEstimator", corpus: Corpus, continuing: bool) -> list[Finding
         is_given = rests_on_given(start, transitions.topology, corpus)
         twins = find_twins(dict(start._given) if is_given else {}, hmm.n_states)
 
-    def fit_to(data: Corpus) -> Fit:
+    def fit_to(data: Corpus) -> list[Fit]:
         if isinstance(start, Model):
-            return trainer.fit([start], data, hmm.n_jobs, hmm.verbose)
+            return search(trainer, [start], data, hmm.n_jobs, hmm.verbose)
         starts = make_starts(transitions, start, twins, data, n_starts, rng)
-        return trainer.fit(starts, data, hmm.n_jobs, hmm.verbose)
+        return search(trainer, starts, data, hmm.n_jobs, hmm.verbose)
 
-    fit = fit_to(corpus)
-    if is_given and not twins.any() and (twins := stalled_states(fit, corpus)).any():
+    fits = fit_to(corpus)
+    if is_given and not twins.any() and (twins := stalled_states(fits[0], corpus)).any():
         second = fit_to(corpus)  # with further starts, which set the twins apart
-        fit = second if second.history[-1] > fit.history[-1] + CLEAR_GAIN else fit
-    fit = look_past_repeats(fit, trainer, corpus, fit_to)
+        fits = second if second[0].history[-1] > fits[0].history[-1] + CLEAR_GAIN else fits
+    fits = look_past_repeats(fits, trainer, corpus, fit_to)
+    fit, hmm.start_scores_ = fits[0], np.array([each.history[-1] for each in fits])
     is_numbered = continuing or transitions.given or hmm.emissions_init or corpus.is_labelled
     if not is_numbered and transitions.topology.moves.all():
         fit.model, fit.statistics = fit.model.in_standard_order(fit.statistics)
@@ -202,5 +204,5 @@ def declare(
     elif columns and len(columns) != sum(f.n_columns_ for f in families_of(emission)):
         raise ParameterError(f"The emission parameters must be for the columns {columns}.")
     _keep(hmm, Fit(model, converged=True), 0, 0.0)
-    hmm._n_assumed_steps_, hmm._last_state_ = 0.0, None
+    hmm._n_assumed_steps_, hmm._last_state_, hmm.start_scores_ = 0.0, None, np.zeros(0)
     _set_up(hmm, continuing=False)

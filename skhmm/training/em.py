@@ -1,21 +1,16 @@
-"""The training loop: expectation-maximisation from several starts."""
+"""The training loop: expectation-maximisation from one start."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
 from .._checks import check_floats
-from .._parallel import progress_bar, run_jobs
 from .._typing import Array, Arrays
 from ..transitions.matrix import TransitionLearner
 from .corpus import Corpus
 from .model import Model
 
-TRIAL_PASSES = 20
-N_FINALISTS = 2
-_SAME_OBJECTIVE = 1e-9  # a step; closer starts tie, so that rounding can't pick the winner
 _MOST_HALVINGS = 12
 _ROUNDING = 1e-14
 _SLIGHT_FALL = 1e-3  # a step; an update that overshoots by more is not near its optimum
@@ -108,28 +103,10 @@ class Trainer:
                 on_pass()
         return fit
 
-    def fit(self, starts: list[Model], corpus: Corpus, n_jobs: int | None, verbose: int) -> Fit:
-        """Give every start a short trial, run the best few to the end, and return the winner."""
-        fits = [Fit(Model(moves, emission._constrained())) for moves, emission in starts]
-        if len(fits) > N_FINALISTS:
-            trial = partial(
-                self.advance, corpus=corpus, n_passes=min(TRIAL_PASSES, self.max_iter), n_jobs=1
-            )
-            # A cluster's corpus is shared out already, so its starts take turns.
-            n_workers = 1 if corpus.batch is None else n_jobs
-            fits = run_jobs(trial, fits, n_workers, label="Starts", verbose=verbose)
-            fits = _best(fits, N_FINALISTS, corpus)
-        if verbose:
-            with progress_bar("Passes", verbose, None) as bar:
-                fits = [
-                    self.advance(fit, corpus, self.max_iter, n_jobs, bar.update) for fit in fits
-                ]
-        else:
-            fits = [self.advance(fit, corpus, self.max_iter, n_jobs) for fit in fits]
-        (best,) = _best(fits, 1, corpus)
-        if not best.model.emission._is_exact:  # its last step may have overshot too
-            best.statistics = self._evaluate(best, corpus, n_jobs)[1]
-        return best
+    def finish(self, fit: Fit, corpus: Corpus, n_jobs: int | None) -> None:
+        """Check the last update of a fit that will be kept, as it may have overshot too."""
+        if not fit.model.emission._is_exact:
+            fit.statistics = self._evaluate(fit, corpus, n_jobs)[1]
 
     def step(
         self, fit: Fit, n_seen: float, corpus: Corpus, n_jobs: int | None, log_entry: Array | None
@@ -156,14 +133,3 @@ class Trainer:
             )
         objective = log_likelihood + self.log_prior(fit.model)
         return Fit(*self.maximise(fit.model, statistics), [objective]), batch
-
-
-def _best(fits: list[Fit], n: int, corpus: Corpus) -> list[Fit]:
-    """Return the n fits with the highest objectives; the earlier start wins a tie."""
-    objectives = np.array([fit.history[-1] for fit in fits]) / corpus.n_steps
-    chosen = []
-    for _ in range(n):
-        winner = int(np.argmax(objectives >= objectives.max() - _SAME_OBJECTIVE))
-        chosen.append(fits[winner])
-        objectives[winner] = -np.inf
-    return chosen

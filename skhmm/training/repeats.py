@@ -22,26 +22,27 @@ _CLEAR_FACTOR, CLEAR_GAIN = 1.1, 10.0  # nats; chance alone seldom gains more
 
 
 def look_past_repeats(
-    fit: Fit, trainer: Trainer, corpus: Corpus, fit_to: Callable[[Corpus], Fit]
-) -> Fit:
+    fits: list[Fit], trainer: Trainer, corpus: Corpus, fit_to: Callable[[Corpus], list[Fit]]
+) -> list[Fit]:
     """If a state has collapsed, fit again without each column's commonest value.
 
-    Return whichever fit explains more of the order of the steps.
+    Return the fits, best first, of the search whose best explains more of the order of the steps.
     """
+    fit = fits[0]
     emission = fit.model.emission
     if (
         corpus.is_labelled
         or corpus.n_rows < _FEWEST_STEPS
         or not emission._has_spike(fit.occupancy)
     ):
-        return fit
+        return fits
     topology = trainer.transitions.topology
     if any(map(topology.is_ordered, topology.branches())):  # no state there can come and go
-        return fit
+        return fits
     others = without_modes(corpus, emission)
     if sum(others.collect(_count_gaps)) == sum(corpus.collect(_count_gaps)):
-        return fit
-    second = fit_to(others)
+        return fits
+    second, *rest = fit_to(others)
     gain = gain_from_order(second, others)
     # The repeated values still belong to their regimes, so they count in the last M-step.
     statistics = _with_unscored_modes(corpus, emission).expect(second.model, False, 1)[1]
@@ -51,7 +52,8 @@ def look_past_repeats(
         second, gain = third, max(gain, gain_from_order(third, corpus))
     else:  # they lie far from every regime, as a mark for "no data" does
         second.ignores_modes = second.omits_modes = True
-    return second if gain > _CLEAR_FACTOR * gain_from_order(fit, corpus) + CLEAR_GAIN else fit
+    is_clear = gain > _CLEAR_FACTOR * gain_from_order(fit, corpus) + CLEAR_GAIN
+    return [second, *rest] if is_clear else fits
 
 
 def without_modes(corpus: Corpus, emission: Emission) -> Corpus:

@@ -14,8 +14,9 @@ from ..sequences.batch import Subsample
 from ..transitions.matrix import TransitionLearner
 from ..transitions.topology import Topology
 from .corpus import Corpus
-from .em import TRIAL_PASSES, Fit
+from .em import Fit
 from .model import Model
+from .search import TRIAL_PASSES
 
 _MOST_STARTS = 10
 _STRETCHES = 3
