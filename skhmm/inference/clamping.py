@@ -27,9 +27,15 @@ def _mask(
             row += 1
 
 
-def clamp(chain: Chain, states: Array, groups: Array, zero: float, scores: Array) -> None:
-    """Give a tile's scores the value ``zero`` in every state but each step's known one."""
+def clamp(
+    chain: Chain, states: Array, labels: Array | None, groups: Array, zero: float, scores: Array
+) -> None:
+    """Give a tile's scores the value ``zero`` in every state but each step's known one.
+
+    Given the ``labels`` of the states, a step is known only to be in a state with its label.
+    """
     owners = np.arange(chain.n_scores)
     if chain.emits_on_arcs:
         owners[chain.arc_score] = chain.arc_target
+    owners = owners if labels is None else labels[owners]
     _mask(states, groups, owners, zero, lane_array("known", 1), scores)

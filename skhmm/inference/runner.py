@@ -139,7 +139,8 @@ class Runner:
         in_logs = fill is None or task.best_only or task.as_logs or chain.emits_on_arcs
         (self.scorer.log_likelihood if fill is None or in_logs else fill)(observed, scores)
         if self.batch.states is not None:
-            clamp(chain, self.batch.states, groups, -np.inf if in_logs else 0.0, scores)
+            zero = -np.inf if in_logs else 0.0
+            clamp(chain, self.batch.states, self.batch.state_labels, groups, zero, scores)
 
         longest = int(groups[0, ROWS, 0])
         keeps_rows = task.filtering or (task.backward and not task.best_only)

@@ -70,6 +70,8 @@ class Batch:
     n_unsummed: int = 0
     """If not 0, so many arrays of ``values`` are scored, and the statistics are of the rest."""
     outliers: list[Outlier] = field(default_factory=list)
+    state_labels: Array | None = None
+    """The label of each state, if ``states`` holds labels that have several states each."""
     layouts: dict = field(default_factory=dict, init=False, repr=False)
     """The engine's ways of dealing these sequences into lanes, kept from pass to pass."""
 
