@@ -1,5 +1,6 @@
 """Type names shared across the package."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = dict[str, Array]
 """Named arrays: a model's parameters, or its sufficient statistics."""
+Covariates: TypeAlias = Sequence[str | int] | str | int | None
+"""Columns of X, by name or position."""
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 Data: TypeAlias = Any
 """X, y or weights as a user passes them, in any of the forms that ``sequences`` reads."""

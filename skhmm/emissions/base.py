@@ -14,7 +14,7 @@ import numpy as np
 
 from .._base import Estimator
 from .._checks import ParameterError, check_floats, check_option, check_size
-from .._typing import Array, Arrays
+from .._typing import Array, Arrays, Covariates
 from ..inference.lanes import from_lanes, to_lanes
 from ..inference.runner import Adder, Scorer
 from ..sequences.batch import Batch, Outlier, Subsample
@@ -72,6 +72,8 @@ class Emission(Estimator):
     is_joint: ClassVar[bool] = False
     n_states_: int
     n_columns_: int
+    covariates: Covariates = None
+    lags = 0
 
     _emits_on_arcs: ClassVar[bool] = False
     _is_exact: ClassVar[bool] = False
@@ -312,6 +314,11 @@ class Emission(Estimator):
         return median, (high - low) ** 2 / 4
 
     # Encoding
+
+    @property
+    def _n_inputs(self) -> int:
+        """How many columns it encodes: its own, then any covariates."""
+        return self.n_columns_
 
     @property
     def _is_discrete(self) -> bool:

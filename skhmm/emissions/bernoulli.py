@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._base import saveable
-from .._typing import Array, Arrays
+from .._typing import Array, Arrays, Covariates
 from .arithmetic import log_of
 from .exponential_family import ExponentialFamily
 
@@ -15,6 +15,13 @@ LEAST_PROBABILITY = 1e-8  # at 0, an outcome that training never showed would be
 @saveable
 class Bernoulli(ExponentialFamily):
     """Outcomes that are 0 or 1, or booleans.
+
+    Parameters
+    ----------
+    covariates : list of str or int, default=None
+        Columns of X on which the logit of the probability depends linearly. See ``Regression``.
+    lags : int, default=0
+        How many earlier steps it depends on too.
 
     Attributes
     ----------
@@ -33,6 +40,10 @@ class Bernoulli(ExponentialFamily):
     support = "binary"
     _location = "probabilities"
     probabilities_: Array
+
+    def __init__(self, *, covariates: Covariates = None, lags: int = 0) -> None:
+        self.covariates = covariates
+        self.lags = lags
 
     def _sufficient_statistics(self, x: Array) -> Sequence[Array]:
         return x, 1 - x

@@ -9,7 +9,7 @@ from .._base import saveable
 from .._checks import ParameterError, check_floats, check_non_negative
 from .._jit import kernel
 from .._simd import LANES
-from .._typing import Array, Arrays
+from .._typing import Array, Arrays, Covariates
 from ..inference.runner import Adder, Scorer
 from ..inference.transpose import SLICE_WIDTH, add_to_slices, read_slices
 from ..sequences.alphabet import FIRST_SYMBOL, MISSING, UNKNOWN, find_places, sorted_symbols
@@ -78,6 +78,10 @@ class Categorical(Alphabet, Emission):
         state. "auto" is "error" if ``symbols`` is given, and "smooth" otherwise.
     emission_prior : float, default=0.2
         A pseudo-count added to each emission count; 0 gives plain maximum likelihood.
+    covariates : list of str or int, default=None
+        Columns of X on which each symbol's logit depends linearly. See ``Regression``.
+    lags : int, default=0
+        How many earlier steps it depends on too.
 
     Attributes
     ----------
@@ -103,11 +107,19 @@ class Categorical(Alphabet, Emission):
     emissionprob_: Array
 
     def __init__(
-        self, *, symbols: Any = None, handle_unknown: str = "auto", emission_prior: float = 0.2
+        self,
+        *,
+        symbols: Any = None,
+        handle_unknown: str = "auto",
+        emission_prior: float = 0.2,
+        covariates: Covariates = None,
+        lags: int = 0,
     ) -> None:
         self.symbols = symbols
         self.handle_unknown = handle_unknown
         self.emission_prior = emission_prior
+        self.covariates = covariates
+        self.lags = lags
 
     def _check_settings(self) -> None:
         self._check_alphabet_settings()

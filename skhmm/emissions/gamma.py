@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from .._base import saveable
-from .._typing import Array, Arrays
+from .._typing import Array, Arrays, Covariates
 from .arithmetic import gamma_shape
 from .exponential_family import ExponentialFamily
 
@@ -16,6 +16,13 @@ class Gamma(ExponentialFamily):
     """Positive amounts, such as distances, waiting times and rainfall.
 
     It is ``scipy.stats.gamma(shape, scale=mean / shape)``.
+
+    Parameters
+    ----------
+    covariates : list of str or int, default=None
+        Columns of X on which the log of the mean depends linearly. See ``Regression``.
+    lags : int, default=0
+        How many earlier steps it depends on too, each by its log.
 
     Attributes
     ----------
@@ -35,6 +42,10 @@ class Gamma(ExponentialFamily):
     _location = "means"
     means_: Array
     shapes_: Array
+
+    def __init__(self, *, covariates: Covariates = None, lags: int = 0) -> None:
+        self.covariates = covariates
+        self.lags = lags
 
     def _sufficient_statistics(self, x: Array) -> Sequence[Array]:
         return x, np.log(x)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._base import saveable
 from .._checks import ParameterError, check_floats, check_non_negative, check_option
-from .._typing import Array, Arrays
+from .._typing import Array, Arrays, Covariates
 from ..inference.lanes import to_lanes
 from ..inference.runner import Adder, Scorer
 from .arithmetic import ratio
@@ -36,6 +36,10 @@ class Gaussian(Emission):
         A floor under variances (eigenvalues, for matrices), as a fraction of ``spread_ ** 2``.
         "auto" is 0.001, and less for states that really are narrower. Unless it is 0, no state
         may sit on a value that merely keeps turning up, as rounded ones do.
+    covariates : list of str or int, default=None
+        Columns of X on which the mean depends linearly. See ``Regression``.
+    lags : int, default=0
+        How many earlier steps it depends on too: with several columns, a vector autoregression.
 
     Attributes
     ----------
@@ -63,9 +67,18 @@ class Gaussian(Emission):
     centre_: Array
     spread_: Array
 
-    def __init__(self, covariance_type: str = "diag", *, reg_covar: float | str = "auto") -> None:
+    def __init__(
+        self,
+        covariance_type: str = "diag",
+        *,
+        reg_covar: float | str = "auto",
+        covariates: Covariates = None,
+        lags: int = 0,
+    ) -> None:
         self.covariance_type = covariance_type
         self.reg_covar = reg_covar
+        self.covariates = covariates
+        self.lags = lags
 
     def _check_settings(self) -> None:
         check_option("covariance_type", self.covariance_type, ("diag", "full", "tied", "spherical"))

@@ -81,7 +81,8 @@ class GaussianMixture(Gaussian):
         self, n_mix: int = 2, *, covariance_type: str = "diag", reg_covar: float | str = "auto"
     ) -> None:
         self.n_mix = n_mix
-        super().__init__(covariance_type, reg_covar=reg_covar)
+        self.covariance_type = covariance_type
+        self.reg_covar = reg_covar
 
     def _check_settings(self) -> None:
         super()._check_settings()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._base import saveable
-from .._typing import Array, Arrays
+from .._typing import Array, Arrays, Covariates
 from ..inference.runner import Adder, Scorer
 from .arithmetic import weighted_moments
 from .base import Emission
@@ -19,6 +19,13 @@ class NegativeBinomial(Emission):
 
     It is ``scipy.stats.nbinom(shape, shape / (shape + mean))``: a Poisson count whose rate has a
     gamma distribution.
+
+    Parameters
+    ----------
+    covariates : list of str or int, default=None
+        Columns of X on which the log of the mean depends linearly. See ``Regression``.
+    lags : int, default=0
+        How many earlier steps it depends on too, each as ``log(1 + count)``.
 
     Attributes
     ----------
@@ -38,6 +45,10 @@ class NegativeBinomial(Emission):
     _location = "means"
     means_: Array
     shapes_: Array
+
+    def __init__(self, *, covariates: Covariates = None, lags: int = 0) -> None:
+        self.covariates = covariates
+        self.lags = lags
 
     def _scorer(self) -> Scorer:
         return poisson_gamma_scorer(self.means_, self.shapes_)

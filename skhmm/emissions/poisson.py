@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from .._base import saveable
-from .._typing import Array, Arrays
+from .._typing import Array, Arrays, Covariates
 from ..inference.runner import Scorer
 from .arithmetic import log_of
 from .exponential_family import ExponentialFamily
@@ -18,6 +18,13 @@ LEAST_RATE = 1e-8  # at 0, a count that training never showed would be impossibl
 @saveable
 class Poisson(ExponentialFamily):
     """Counts of events that happen at a steady rate.
+
+    Parameters
+    ----------
+    covariates : list of str or int, default=None
+        Columns of X on which the log of the rate depends linearly. See ``Regression``.
+    lags : int, default=0
+        How many earlier steps it depends on too, each as ``log(1 + count)``.
 
     Attributes
     ----------
@@ -36,6 +43,10 @@ class Poisson(ExponentialFamily):
     support = "count"
     _location = "rates"
     rates_: Array
+
+    def __init__(self, *, covariates: Covariates = None, lags: int = 0) -> None:
+        self.covariates = covariates
+        self.lags = lags
 
     def _natural_parameters(self) -> tuple[Sequence[Array], Array]:
         return [log_of(self.rates_)], self.rates_

@@ -58,14 +58,14 @@ class Product(Emission):
 
     def _inputs(self, data: Sequences) -> Iterator[Sequences]:
         """The data of each part."""
-        first, width = 0, sum(part.n_columns_ for part in self.parts.values())
+        first, width = 0, sum(part._n_inputs for part in self.parts.values())
         if width != data.n_channels and len(data.values):
             raise ValueError(
                 f"The fitted parts take {width} columns, but emissions names {data.n_channels}. "
                 "Fit again after changing the parts."
             )
         for part in self.parts.values():
-            yield data.select(range(first, first := first + part.n_columns_))
+            yield data.select(range(first, first := first + part._n_inputs))
 
     def _each(self) -> Iterator[tuple[str, Emission, slice]]:
         """Each part, with its prefix and its share of the encoded arrays."""

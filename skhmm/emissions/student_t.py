@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from .._base import saveable
-from .._typing import Array, Arrays
+from .._typing import Array, Arrays, Covariates
 from ..inference.runner import Adder, Scorer
 from .arithmetic import weighted_moments
 from .base import Emission
@@ -17,6 +17,13 @@ _FEWEST_DOFS, _MOST_DOFS = 1.0, 1000.0  # with fewer, the tails would excuse a s
 @saveable
 class StudentT(Emission):
     """Real numbers with heavy tails, such as returns: ``scipy.stats.t(dof, mean, scale)``.
+
+    Parameters
+    ----------
+    covariates : list of str or int, default=None
+        Columns of X on which the mean depends linearly. See ``Regression``.
+    lags : int, default=0
+        How many earlier steps it depends on too.
 
     Attributes
     ----------
@@ -39,6 +46,10 @@ class StudentT(Emission):
     means_: Array
     scales_: Array
     dofs_: Array
+
+    def __init__(self, *, covariates: Covariates = None, lags: int = 0) -> None:
+        self.covariates = covariates
+        self.lags = lags
 
     def _scorer(self) -> Scorer:
         return student_scorer(self.means_, self.scales_, self.dofs_)

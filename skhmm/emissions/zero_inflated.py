@@ -72,6 +72,8 @@ class ZeroInflated(Product):
             or family.is_joint
         ):
             raise ParameterError(f"family must be one of numbers, such as Gamma(); got {family!r}.")
+        if family.covariates is not None or family.lags:
+            raise ParameterError("ZeroInflated takes a family without covariates or lags.")
         family._check_settings()
 
     def _parts(self) -> dict[Hashable, Emission]:

@@ -21,7 +21,8 @@ def preset(family: type[Emission]) -> Callable[[Preset], Preset]:
 
     They gather its own attributes, such as ``reg_covar``, ``means_init`` and ``means_``.
     """
-    is_symbolic, settings = issubclass(family, Categorical), list(family().get_params())
+    is_symbolic = issubclass(family, Categorical)
+    settings = [name for name in family().get_params() if name not in ("covariates", "lags")]
     encoder = ["symbols", "unknown_prob"] if is_symbolic else Scales._fields
     fitted = [name + "_" for name in (*family.parameters, *encoder)]
     everything = settings + fitted
