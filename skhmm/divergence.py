@@ -11,7 +11,7 @@ from ._checks import ParameterError, check_flag, check_integer, make_generator
 from ._typing import Array, Seed
 from .emissions import ZeroInflated
 from .markov_chain.estimator import MarkovChain
-from .models.base import SequenceModel, check_model, share_alphabet
+from .models.base import check_model, share_alphabet
 from .models.hmm import HMMEstimator
 from .models.parts import families_of
 from .sequences.features import check_channel_names, read_input
@@ -29,8 +29,8 @@ class Divergence(NamedTuple):
 
 
 def hmm_divergence(
-    model_a: SequenceModel,
-    model_b: SequenceModel,
+    model_a: HMMEstimator | MarkovChain,
+    model_b: HMMEstimator | MarkovChain,
     *,
     symmetric: bool = False,
     n_sequences: int = 100,
@@ -75,7 +75,8 @@ def hmm_divergence(
     check_flag("symmetric", symmetric)
     check_integer("n_sequences", n_sequences, low=2)
     for name, model in (("model_a", model_a), ("model_b", model_b)):
-        check_model(name, model)
+        if not isinstance(check_model(name, model), HMMEstimator | MarkovChain):
+            raise ParameterError(f"{name} must be an HMM with transmat_, or a MarkovChain.")
         model._check_fitted()
     if _discreteness(model_a) != _discreteness(model_b):
         raise ParameterError("A discrete model can't be compared with a continuous one.")
@@ -94,7 +95,7 @@ def hmm_divergence(
     return Divergence(float(rates.mean()), float(error))
 
 
-def _discreteness(model: SequenceModel) -> set[tuple[bool, bool]]:
+def _discreteness(model: HMMEstimator | MarkovChain) -> set[tuple[bool, bool]]:
     """Whether the model's families are discrete, and whether they have extra zeros."""
     if not isinstance(model, HMMEstimator):
         return {(True, False)}
@@ -102,7 +103,7 @@ def _discreteness(model: SequenceModel) -> set[tuple[bool, bool]]:
     return {(f._is_discrete, isinstance(f, ZeroInflated) and not f._is_discrete) for f in families}
 
 
-def _natural_length(model: SequenceModel) -> int:
+def _natural_length(model: HMMEstimator | MarkovChain) -> int:
     """Return a length at which the states that a chain settles in don't drown out the others."""
     if isinstance(model, MarkovChain) and (model.order != 1 or len(model.symbols_) > _MOST_SYMBOLS):
         return _LONG_RUN
@@ -128,8 +129,8 @@ def _natural_length(model: SequenceModel) -> int:
 
 
 def _one_way(
-    source: SequenceModel,
-    other: SequenceModel,
+    source: HMMEstimator | MarkovChain,
+    other: HMMEstimator | MarkovChain,
     n_sequences: int,
     n_steps: int | None,
     rng: np.random.Generator,
@@ -151,7 +152,7 @@ def _one_way(
     return rate, residuals.std(ddof=1) * np.sqrt(n_sequences) / max(lengths.sum(), 1)
 
 
-def _score(model: SequenceModel, batch: Array, has_ended: bool) -> Array:
+def _score(model: HMMEstimator | MarkovChain, batch: Array, has_ended: bool) -> Array:
     # A model's own samples need no check for a user's mistakes.
     read = partial(read_input, model, batch, model._rows, reset=False, columns=model._columns())
     data = model._encode(read(tuples_are_symbols=model._is_symbolic), warn=False)

@@ -30,6 +30,7 @@ from ..sequences.batch import Batch
 from ..sequences.packed import Sequences
 from ..sequences.reading import Reading
 from ..training.corpus import Corpus
+from ..transitions.dynamics import long_run, power
 from ..transitions.matrix import Transitions
 from .contexts import ROOT, START, ContextTree, check_tree, generate, run_through, tabulate
 from .ngrams import NGrams, add_ngrams, count_ngrams, ngrams_of_matrix, ngrams_of_tree, smooth
@@ -288,6 +289,33 @@ class MarkovChain(Alphabet, SequenceModel):
                 f"This needs a chain of order 1, but order={self.order}. Use forecast."
             )
         return Transitions(self.startprob_, self.transmat_)
+
+    def stationary_distribution(self) -> Array:
+        """Compute the long-run share of each symbol, for a chain of order 1.
+
+        Returns
+        -------
+        ndarray of shape (n_symbols,)
+            Of the distributions that ``transmat_`` leaves unchanged, the one that ``startprob_``
+            leads to.
+        """
+        transitions = self._transitions()
+        return long_run(transitions.startprob, transitions.transmat)
+
+    def transition_matrix(self, n_steps: int = 1) -> Array:
+        """Compute the probability of each symbol ``n_steps`` after each other, at order 1.
+
+        Parameters
+        ----------
+        n_steps : int, default=1
+            How far to look ahead; 0 gives the identity.
+
+        Returns
+        -------
+        ndarray of shape (n_symbols, n_symbols)
+            Row i is the distribution that follows from symbol i.
+        """
+        return power(self._transitions().transmat, check_integer("n_steps", n_steps, low=0))
 
     def forecast(self, X: Data, horizon: int = 1) -> SymbolForecast:
         """Predict the symbols that follow each sequence.

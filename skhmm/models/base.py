@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar, Self
 
@@ -28,8 +29,6 @@ from ..sequences.packed import Sequences
 from ..sequences.reading import Reading
 from ..training.cluster import Partitions, is_bag
 from ..training.corpus import Corpus
-from ..transitions.dynamics import long_run, power
-from ..transitions.matrix import Transitions
 from . import diagnostics
 from .diagnostics import Finding
 
@@ -79,22 +78,12 @@ class SequenceModel(Estimator, ABC):
         """The log-likelihood of each step, given the earlier ones."""
 
     @abstractmethod
-    def _transitions(self) -> Transitions:
-        """The checked probabilities of each start and move."""
-
-    @abstractmethod
     def _alphabet(self) -> Alphabet | None:
         """What holds the fitted symbols, if each step is one symbol."""
 
     @abstractmethod
     def _widen(self, symbols: Array, unknown_prob: float) -> None:
         """Append symbols of probability 0 to the alphabet, and set ``unknown_prob_``."""
-
-    @abstractmethod
-    def sample(
-        self, n_sequences: int = 1, n_steps: int = 100, random_state: Seed = None
-    ) -> tuple[Array, Array]:
-        """Generate sequences, with the states behind them."""
 
     def _train_partly(self, corpus: Corpus) -> list[Finding]:
         raise TypeError(f"{type(self).__name__} has no partial_fit.")
@@ -343,38 +332,6 @@ class SequenceModel(Estimator, ABC):
         parts = Partitions.of_bag(X).collect(measure) if is_bag(X) else [measure(X)]
         return sum(total for total, _ in parts), sum(count for _, count in parts)
 
-    def stationary_distribution(self) -> Array:
-        """Compute the long-run share of time that the chain spends in each state.
-
-        Periodic chains have one too. Where a chain has several stationary distributions, this
-        is the one that ``startprob_`` leads to. With ``model_end``, each row of ``transmat_``
-        is first rescaled to sum to 1.
-
-        Returns
-        -------
-        ndarray of shape (n_states,)
-            A distribution that the transitions leave unchanged.
-        """
-        transitions = self._transitions()
-        return long_run(transitions.startprob, transitions.transmat)
-
-    def transition_matrix(self, n_steps: int = 1) -> Array:
-        """Compute the probability of each state ``n_steps`` after each other.
-
-        With ``model_end``, each row of ``transmat_`` is first rescaled to sum to 1.
-
-        Parameters
-        ----------
-        n_steps : int, default=1
-            How far to look ahead; 0 gives the identity.
-
-        Returns
-        -------
-        ndarray of shape (n_states, n_states)
-            Row i is the distribution that follows from state i.
-        """
-        return power(self._transitions().transmat, check_integer("n_steps", n_steps, low=0))
-
 
 def _read_partition(model: SequenceModel, reset: bool, X: Array) -> tuple[Sequences, Array, Array]:
     data = copy.copy(model)._read(X, reset)
@@ -392,7 +349,7 @@ def check_model(name: str, model: object) -> SequenceModel:
     return model
 
 
-def share_alphabet(models: list[SequenceModel]) -> None:
+def share_alphabet(models: Sequence[SequenceModel]) -> None:
     """Make models of symbols that were built apart comparable, changing no known probability.
 
     A model with a declared alphabet gives probability 0 to the symbols that only others know.

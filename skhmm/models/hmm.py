@@ -40,6 +40,7 @@ from ..sequences.packed import Sequences, as_batch
 from ..sequences.reading import Reading
 from ..training.corpus import Corpus
 from ..training.model import Model
+from ..transitions.dynamics import long_run, power
 from ..transitions.matrix import Transitions
 from ..transitions.topology import TopologyLike
 from . import diagnostics, encoding, generating, learning, parts
@@ -520,6 +521,38 @@ class HMMEstimator(SequenceModel):
         data, batch = self._read_encoded(X)
         results = queries.filtered(self._runner(batch).without_end())
         return data.shape_like_input(check_possible(results)[1])
+
+    def stationary_distribution(self) -> Array:
+        """Compute the long-run share of time that the chain spends in each state.
+
+        Periodic chains have one too. Where a chain has several stationary distributions, this
+        is the one that ``startprob_`` leads to. With ``model_end``, each row of ``transmat_``
+        is first rescaled to sum to 1.
+
+        Returns
+        -------
+        ndarray of shape (n_states,)
+            A distribution that the transitions leave unchanged.
+        """
+        transitions = self._transitions()
+        return long_run(transitions.startprob, transitions.transmat)
+
+    def transition_matrix(self, n_steps: int = 1) -> Array:
+        """Compute the probability of each state ``n_steps`` after each other.
+
+        With ``model_end``, each row of ``transmat_`` is first rescaled to sum to 1.
+
+        Parameters
+        ----------
+        n_steps : int, default=1
+            How far to look ahead; 0 gives the identity.
+
+        Returns
+        -------
+        ndarray of shape (n_states, n_states)
+            Row i is the distribution that follows from state i.
+        """
+        return power(self._transitions().transmat, check_integer("n_steps", n_steps, low=0))
 
     def _one_possible_sequence(self, sequence: Data) -> Runner | None:
         """Return a runner for the sequence, or None if it has no steps."""

@@ -11,7 +11,6 @@ from .._checks import check_integer
 from .._typing import Array, Data
 from ..emissions import Categorical
 from ..markov_chain.estimator import MarkovChain
-from ..models.base import SequenceModel
 from ..models.hmm import HMMEstimator
 from ..models.parts import families_of
 from ..tagging.tagger import HMMTagger
@@ -23,7 +22,7 @@ _MOST_WRITTEN = 12  # rows or columns of a matrix whose values still fit in its 
 
 
 def plot_transitions(
-    model: SequenceModel | HMMTagger, *, labels: Data = None, ax: Axes | None = None
+    model: HMMEstimator | MarkovChain | HMMTagger, *, labels: Data = None, ax: Axes | None = None
 ) -> Axes:
     """Draw a model's transition matrix. A last column shows ``endprob_``, if there is one.
 
@@ -58,7 +57,7 @@ def plot_transitions(
 
 
 def plot_emissions(
-    model: SequenceModel | HMMTagger,
+    model: HMMEstimator | MarkovChain | HMMTagger,
     *,
     labels: Data = None,
     max_columns: int = 30,
@@ -136,7 +135,7 @@ def _means(hmm: HMMEstimator) -> tuple[Array, list[str]]:
     return np.hstack(means), labels
 
 
-def plot_history(model: SequenceModel | HMMTagger, *, ax: Axes | None = None) -> Axes:
+def plot_history(model: HMMEstimator | MarkovChain | HMMTagger, *, ax: Axes | None = None) -> Axes:
     """Draw the training curve: ``history_``, pass by pass.
 
     Parameters
@@ -168,14 +167,14 @@ def plot_history(model: SequenceModel | HMMTagger, *, ax: Axes | None = None) ->
 
 
 def _model_and_names(
-    model: SequenceModel | HMMTagger, labels: Data
-) -> tuple[SequenceModel, list[str]]:
+    model: HMMEstimator | MarkovChain | HMMTagger, labels: Data
+) -> tuple[HMMEstimator | MarkovChain, list[str]]:
     """Return the model that holds the transitions, and a name for each of its states."""
     own = None
     if isinstance(model, HMMTagger):
         check_is_fitted(model)
         own, model = model.classes_, model.hmm_
-    elif not isinstance(model, SequenceModel):
+    elif not isinstance(model, HMMEstimator | MarkovChain):
         raise TypeError(
             f"model must be an HMM, a MarkovChain or an HMMTagger; got {type(model).__name__}. "
             "Take it from a Pipeline as pipe[-1], or from a classifier as estimators_[i]."
