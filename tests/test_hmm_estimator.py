@@ -315,4 +315,6 @@ def test_each_scalar_family_has_one_short_file():
         "ZeroInflated",
     }
     for name in set(emissions.__all__) - others:
-        assert len(inspect.getsourcelines(inspect.getmodule(getattr(emissions, name)))[0]) <= 85
+        family = getattr(emissions, name)
+        n_lines = len(inspect.getsourcelines(inspect.getmodule(family))[0])
+        assert n_lines - len(family.__doc__.splitlines()) <= 71

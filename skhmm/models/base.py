@@ -92,6 +92,10 @@ class SequenceModel(Estimator, ABC):
         """The columns of X that the model uses, unless it uses all."""
         return None
 
+    def _covariates(self) -> list[str | int]:
+        """The columns of X that the model is conditioned on."""
+        return []
+
     @property
     def _is_symbolic(self) -> bool:
         """Whether the settings say that each step is one symbol, which may then be a tuple."""
@@ -136,6 +140,7 @@ class SequenceModel(Estimator, ABC):
             reset=reset,
             tuples_are_symbols=self._is_symbolic,
             columns=self._columns(),
+            covariates=self._covariates(),
             check=True,
             unsupervised=is_training,
             y=y,

@@ -9,10 +9,12 @@ from .._checks import (
 )
 from .._typing import Array
 from ..emissions.base import Emission, Summary
+from ..sequences.design import Column, ColumnSummary, Design, summarise_columns
 from ..sequences.features import check_channel_count
+from ..sequences.frames import as_names
 from ..sequences.numbers import NOTHING_MESSAGE
-from ..sequences.packed import Sequences
 from ..training.model import Model
+from .covariates import Table, transition_columns
 from .parts import families_of, make_emission
 
 if TYPE_CHECKING:
@@ -29,18 +31,30 @@ class DataSummary(NamedTuple):
     """None if there are no steps."""
     n_channels: int
     names: tuple[str, ...] | None
+    transition_columns: tuple[Column, ...]
+    transition_summary: list[ColumnSummary]
 
 
-def summarise(hmm: "HMMEstimator", data: Sequences, weights: Array) -> DataSummary:
+def summarise(hmm: "HMMEstimator", table: Table, weights: Array) -> DataSummary:
+    data = table.data
     if not hmm.__sklearn_is_fitted__() or hmm._columns():
-        emission = make_emission(hmm.emissions, data if hmm._rows == "steps" else None)
+        emission = make_emission(
+            hmm.emissions, table.observations() if hmm._rows == "steps" else None
+        )
     else:  # the first batch has settled what each column is
         if hmm._rows == "steps":
             check_channel_count(data, hmm.n_features_in_, type(hmm).__name__)
         is_same = hmm.emissions is None or isinstance(hmm.emissions_, dict)
         emission = hmm._emission() if is_same else hmm.emissions
-    summary = emission._summarise(data, weights) if len(data.values) else None
-    return DataSummary(emission, summary, data.n_channels, data.channel_names)
+    summary = emission._summarise(table.inputs(emission), weights) if len(data.values) else None
+    labels: tuple[Column, ...] = ()
+    moves = []
+    if (columns := transition_columns(hmm)) and len(data.values):
+        covariates = table.covariates(columns)
+        labels, moves = covariates.channel_names or (), summarise_columns(covariates, weights)
+    return DataSummary(
+        emission, summary, data.n_channels, as_names(data.channel_names or ()), labels, moves
+    )
 
 
 def fit_encoder(hmm: "HMMEstimator", summaries: list[DataSummary], continuing: bool) -> None:
@@ -61,7 +75,15 @@ def fit_encoder(hmm: "HMMEstimator", summaries: list[DataSummary], continuing: b
             if names := next((part.names for part in filled if part.names), None):
                 hmm.feature_names_in_ = np.array(names, dtype=object)
         hmm._set_emission(first.emission._fit_encoder(found, None, given))
+        if columns := first.transition_columns:
+            design = Design.fit(columns, [part.transition_summary for part in filled])
+            hmm._transition_design_ = design._asdict()
         return
+    known = hmm._transition_design()
+    if len(first.transition_columns) != (len(known.columns) if known else 0):
+        raise ValueError(
+            "transition_covariates has changed since the last fit. Call fit with warm_start=False."
+        )
     # A classifier's model may have had no data so far.
     model = _with_true_statistics(hmm) if hmm.__sklearn_is_fitted__() else None
     old = model.emission if model else hmm._emission()

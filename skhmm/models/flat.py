@@ -55,13 +55,14 @@ def preset(family: type[Emission]) -> Callable[[Preset], Preset]:
         vars(model).update({name + "_init": value for name, value in values.items()})
 
     def decorate(cls: Preset) -> Preset:
-        members = {
+        members: dict[str, object] = {
             "emissions": property(lambda model: gather(model, settings), doc="The family."),
             "emissions_": property(get_fitted, set_fitted, doc="A copy of the fitted family."),
             "emissions_init": property(get_init, set_init, doc="The family's ``*_init``, by name."),
             "_rows": "symbols" if is_symbolic else "steps",
             "_is_symbolic": is_symbolic,
             "_columns": lambda model: None,
+            "_covariates": lambda model: [],
             "_output_columns": lambda model: OutputColumns(),
         }
         for name, member in members.items():

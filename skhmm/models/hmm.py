@@ -19,7 +19,7 @@ from .._checks import (
     check_running_options,
     check_size,
 )
-from .._typing import Array, Arrays, Data, Seed
+from .._typing import Array, Arrays, Covariates, Data, Seed
 from ..emissions.base import Emission, Summary
 from ..emissions.categorical import Categorical
 from ..emissions.product import Product
@@ -29,6 +29,7 @@ from ..inference.queries import check_possible
 from ..inference.runner import Runner
 from ..inference.trellis import ForwardBackward
 from ..sequences.batch import Batch, Outlier
+from ..sequences.design import Design
 from ..sequences.features import (
     check_channel_count,
     check_channel_names,
@@ -45,6 +46,7 @@ from ..transitions.matrix import Transitions
 from ..transitions.topology import TopologyLike
 from . import diagnostics, encoding, generating, learning, parts
 from .base import SequenceModel
+from .covariates import Table, covariates_of, encode_transition_covariates, transition_columns
 from .diagnostics import Finding
 from .generating import OutputColumns
 from .results import Forecast
@@ -66,14 +68,17 @@ class HMMEstimator(SequenceModel):
     n_states : int, default=3
         The number of hidden states, at most 5,000.
     emissions : Emission, dict or list, default=None
-        One family of ``skhmm.emissions`` takes every column. A dict gives a family for each
-        column, or tuple of columns, by name or position; the other columns are ignored. A list
-        holds ``(name, family, columns)``. The parts are independent, given the state, and a
-        search reaches their settings as ``emissions__<name>__<setting>``. None takes ``Gaussian``
-        for numbers, and ``Categorical`` for text, booleans and categories.
+        One family of ``skhmm.emissions`` takes every column but the covariates. A dict gives a
+        family for each column, or tuple of columns, by name or position; the other columns are
+        ignored. A list holds ``(name, family, columns)``. The parts are independent, given the
+        state, and a search reaches their settings as ``emissions__<name>__<setting>``. None takes
+        ``Gaussian`` for numbers, and ``Categorical`` for text, booleans and categories.
     emissions_init : dict, default=None
         Where emission parameters start, by name: ``"means"`` for one family, or ``"step__means"``
         for a part. ``fixed`` takes these names too.
+    transition_covariates : list of str or int, default=None
+        Columns of X on which the moves depend. Row ``t`` drives the move into step ``t``, so only
+        a sequence's first row may lack them. They may be numbers or categories.
     topology : str or boolean array of shape (n_states, n_states), default="ergodic"
         The allowed moves: "ergodic" (all), "left-right" (stay or advance), "left-right-skip"
         (may skip one), "parallel" (two left-right branches that share a first and a last state)
@@ -154,6 +159,7 @@ class HMMEstimator(SequenceModel):
     n_states: int
     emissions: Any
     emissions_init: Mapping[str, ArrayLike] | None
+    transition_covariates: Covariates = None
     topology: TopologyLike
     model_end: bool
     algorithm: str
@@ -187,6 +193,8 @@ class HMMEstimator(SequenceModel):
     """Whether ``fit`` found the regimes by looking past a repeated value, as later calls must."""
     _last_state_: Array | None
     """The distribution of the state at the end of the last series, if the next may continue it."""
+    _transition_design_: dict[str, Any]
+    """The ``Design`` of the transition covariates, if there are any."""
 
     def __init__(
         self,
@@ -194,6 +202,7 @@ class HMMEstimator(SequenceModel):
         *,
         emissions: Emission | Mapping | list | None = None,
         emissions_init: Mapping[str, ArrayLike] | None = None,
+        transition_covariates: Covariates = None,
         topology: TopologyLike = "ergodic",
         model_end: bool = False,
         algorithm: str = "baum-welch",
@@ -299,6 +308,7 @@ class HMMEstimator(SequenceModel):
         if not isinstance(self.emissions_init, Mapping | None):
             raise ParameterError(f"emissions_init must be a dict; got {self.emissions_init!r:.60}.")
         parts.make_emission(self.emissions, None)._check_settings()
+        self._covariates()
 
     def _check_series(self, is_fitting: bool) -> None:
         if self.model_end if is_fitting else hasattr(self, "endprob_"):
@@ -320,6 +330,10 @@ class HMMEstimator(SequenceModel):
         self._check_fitted()
         return Transitions.checked(self.startprob_, self.transmat_, getattr(self, "endprob_", None))
 
+    def _transition_design(self) -> Design | None:
+        saved = getattr(self, "_transition_design_", None)
+        return None if saved is None else Design.checked(saved)
+
     def _model(self) -> Model:
         """The parameters, checked each time: users may edit them, and kernels trust them."""
         transitions = self._transitions()
@@ -337,11 +351,16 @@ class HMMEstimator(SequenceModel):
 
     @property
     def _is_symbolic(self) -> bool:
-        return isinstance(self.emissions, Categorical)
+        return isinstance(self.emissions, Categorical) and not self._covariates()
+
+    def _covariates(self) -> list[str | int]:
+        return covariates_of(self)
 
     def _columns(self) -> list[str | int] | None:
-        named = parts.read_parts(self.emissions)
-        return [column for part in named for column in part.columns] if named else None
+        if not (named := parts.read_parts(self.emissions)):
+            return None
+        observed = [column for part in named for column in part.columns]
+        return observed + [column for column in self._covariates() if column not in observed]
 
     def _names(self) -> list[str] | None:
         names = getattr(self, "feature_names_in_", None)
@@ -364,13 +383,14 @@ class HMMEstimator(SequenceModel):
         data = super()._read(X, reset, is_training, y)
         if reset and data.channel_names:
             self._library_ = library_of(X)
-        if reset and self._columns():  # a name and a position may mean one column
-            columns = self._output_columns()
-            parts.check_apart(columns.names or columns.positions or [])
+        if reset and (named := parts.read_parts(self.emissions)):
+            columns = self._output_columns()  # a name and a position may mean one column
+            n_observed = sum(len(part.columns) for part in named)
+            parts.check_apart((columns.names or columns.positions or [])[:n_observed])
         return data
 
     def _summarise(self, data: Sequences, weights: Array) -> Summary:
-        return encoding.summarise(self, parts.named_by(data, self._columns()), weights)
+        return encoding.summarise(self, Table.of(self, data), weights)
 
     def _fit_encoder(self, summaries: list[Summary], continuing: bool) -> None:
         encoding.fit_encoder(self, summaries, continuing)
@@ -381,12 +401,20 @@ class HMMEstimator(SequenceModel):
             check_channel_names(data.channel_names, self._names())
             check_channel_count(data, self.n_features_in_, type(self).__name__)
         outliers: list[Outlier] | None = [] if is_training and not self.keep_outliers else None
-        values = emission._encode(parts.named_by(data, columns), warn, outliers)
-        return Batch(values, data.offsets, is_series=data.form == "series", outliers=outliers or [])
+        table, is_series = Table.of(self, data), data.form == "series"
+        values = emission._encode(table.inputs(emission), warn, outliers)
+        batch = Batch(values, data.offsets, is_series=is_series, outliers=outliers or [])
+        if design := self._transition_design():
+            covariates = table.covariates(transition_columns(self))
+            batch.covariates = encode_transition_covariates(design, covariates, False)
+        return batch
 
     def _encodes_like(self, other: SequenceModel) -> bool:
+        if not isinstance(other, HMMEstimator) or self._covariates() != other._covariates():
+            return False
+        mine, theirs = self._transition_design(), other._transition_design()
         return (
-            isinstance(other, HMMEstimator)
+            (mine.equals(theirs) if mine and theirs else mine is theirs)
             and self._names() == other._names()
             and self._emission()._encodes_like(other._emission())
         )

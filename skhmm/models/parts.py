@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -79,7 +78,7 @@ def make_emission(emissions: Any, data: Sequences | None) -> Emission:
 
 
 def _default_families(data: Sequences) -> list[Emission]:
-    check_categories(data)
+    check_categories(data, "If these are categories, name its family in emissions=.")
     return [Categorical() if kind == "category" else Gaussian() for kind in data.kinds]
 
 
@@ -92,7 +91,7 @@ def named_by(data: Sequences, columns: list | None) -> Sequences:
     """Let messages call unnamed columns by the positions that the user gave."""
     if data.channel_names or not columns:
         return data
-    return replace(data, channel_names=tuple(columns))
+    return data.labelled(columns)
 
 
 def nested_params(emissions: object) -> dict[str, Any]:

@@ -72,6 +72,8 @@ class Batch:
     outliers: list[Outlier] = field(default_factory=list)
     state_labels: Array | None = None
     """The label of each state, if ``states`` holds labels that have several states each."""
+    covariates: Array | None = None
+    """``(steps, terms)`` floats in C order, which drive the move into each step."""
     layouts: dict = field(default_factory=dict, init=False, repr=False)
     """The engine's ways of dealing these sequences into lanes, kept from pass to pass."""
 
@@ -120,11 +122,14 @@ class Batch:
     def take(self, chosen: Array) -> "Batch":
         """Keep the sequences at the given positions."""
         values = (Sequences(part, self.offsets).take(chosen).values for part in self.values)
-        lengths, states = self.lengths[chosen], self.states
-        if states is not None:
-            states = states[concatenated_ranges(self.offsets[chosen], lengths)]
+        lengths = self.lengths[chosen]
+        states, covariates = (
+            None if array is None else array[concatenated_ranges(self.offsets[chosen], lengths)]
+            for array in (self.states, self.covariates)
+        )
         numbers = chosen if self.numbers is None else self.numbers[chosen]
-        return Batch(tuple(values), offsets_of(lengths), self.weights[chosen], states, numbers)
+        offsets, weights = offsets_of(lengths), self.weights[chosen]
+        return Batch(tuple(values), offsets, weights, states, numbers, covariates=covariates)
 
     def subsample(self, width: int, share: float = 1.0) -> Subsample:
         """Take every step, or a fixed random choice if ``width`` values a step are too many."""

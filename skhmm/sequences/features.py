@@ -22,6 +22,7 @@ def read_input(
     reset: bool,
     tuples_are_symbols: bool = False,
     columns: Sequence[str | int] | None = None,
+    covariates: Sequence[str | int] = (),
     check: bool = False,
     unsupervised: bool = False,
     y: Data = None,
@@ -35,7 +36,8 @@ def read_input(
     ``fit``. The result holds those alone, in that order. After ``fit``, X needs no others if it
     names its columns.
 
-    ``check`` looks for the usual mistakes in X; every model of sequences asks for it.
+    ``check`` looks for the usual mistakes in X; every model of sequences asks for it. It passes
+    over ``covariates``, which may well be constant, or count the steps.
     ``unsupervised`` says that X is to train a model which ignores ``y``, and adds the checks
     for that.
     """
@@ -43,8 +45,20 @@ def read_input(
     if unsupervised:
         check_unsupervised(X, y, data, rows)
     if check:
-        check_input(X, data, rows, reset=reset, has_chosen=columns is not None)
+        observed = _without(data, covariates, columns) if covariates and reset else data
+        check_input(X, observed, rows, reset=reset, has_chosen=columns is not None)
     return data
+
+
+def _without(
+    data: Sequences, covariates: Sequence[str | int], columns: Sequence[str | int] | None
+) -> Sequences:
+    if columns:
+        found = list(map(columns.index, covariates))
+    else:
+        found = find_columns(covariates, data.channel_names, data.n_channels)
+    kept = [position for position in range(data.n_channels) if position not in found]
+    return data.select(kept) if kept else data
 
 
 def _read_columns(

@@ -451,7 +451,7 @@ def check_ignored_labels(y: Data, data: Sequences) -> None:
         )
 
 
-def check_categories(data: Sequences) -> None:
+def check_categories(data: Sequences, fix: str) -> None:
     """Catch columns of text that would be taken for categories, but hold numbers or dates."""
     for position, kind in enumerate(data.kinds):
         if kind != "category" or position in data.categorical:
@@ -463,8 +463,7 @@ def check_categories(data: Sequences) -> None:
             _warn(
                 f"X's {data.name_channel(position)} holds numbers or dates as text, such as "
                 f"{max(texts, key=cells.index)!r}, so each distinct value is read as a category. "
-                "Convert it to numbers, with NaN for what is missing, or drop it. If these are "
-                "categories, name its family in emissions=."
+                f"Convert it to numbers, with NaN for what is missing, or drop it. {fix}"
             )
 
 

@@ -86,6 +86,10 @@ class Sequences:
             categorical=tuple(new for new, old in enumerate(kept) if old in self.categorical),
         )
 
+    def labelled(self, labels: Sequence[Any]) -> Self:
+        """Call the channels by names, or by their positions in the user's X."""
+        return replace(self, channel_names=tuple(labels))
+
     def with_values(self, values: Steps) -> "Sequences":
         return Sequences(values, self.offsets, self.form, False, self.channel_names, self.width)
 

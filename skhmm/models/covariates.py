@@ -1,0 +1,105 @@
+"""Which columns of X are observations, and which are covariates."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from .._checks import ParameterError
+from .._typing import Array
+from ..emissions.base import Emission
+from ..sequences.design import Column, Design, listed_columns, name_row
+from ..sequences.features import find_columns
+from ..sequences.packed import Sequences
+from .parts import families_of, named_by, read_parts
+
+if TYPE_CHECKING:
+    from .hmm import HMMEstimator
+
+
+def covariates_of(hmm: "HMMEstimator") -> list[Column]:
+    """The covariates as the settings name them: the emissions' first, and each once."""
+    emissions = hmm.emissions
+    families = [part.family for part in read_parts(emissions) or ()] or [emissions]
+    columns = [c for f in families if f for c in listed_columns("covariates", f.covariates)]
+    return list(dict.fromkeys(columns + transition_columns(hmm)))
+
+
+def transition_columns(hmm: "HMMEstimator") -> list[Column]:
+    return listed_columns("transition_covariates", hmm.transition_covariates)
+
+
+class Table(NamedTuple):
+    """Data as a model has read it, with the part that each column plays."""
+
+    data: Sequences
+    observed: list[int]
+    places: dict[Column, int]
+    """The position of each covariate."""
+
+    @classmethod
+    def of(cls, hmm: "HMMEstimator", data: Sequences) -> "Table":
+        covariates, columns = hmm._covariates(), hmm._columns()
+        if not covariates:
+            return cls(named_by(data, columns), list(range(data.n_channels)), {})
+        if columns:
+            n_observed = sum(len(part.columns) for part in read_parts(hmm.emissions) or ())
+            names = list(data.channel_names or columns)  # a name and a position may be one column
+            places = {c: names.index(names[columns.index(c)]) for c in covariates}
+            table = cls(data.labelled(names), [*range(n_observed)], places)
+        else:
+            if not len(data.values) and (width := getattr(hmm, "n_features_in_", 0)):
+                data = data.with_values(np.empty((0, width)))  # empty sequences show no channels
+            known, everything = data.channel_names or hmm._names(), range(data.n_channels)
+            found = find_columns(covariates, known, data.n_channels)
+            if not (observed := [position for position in everything if position not in found]):
+                raise ValueError("Every column of X is a covariate, which leaves none to model.")
+            data = data.labelled(known or everything)
+            table = cls(data, observed, dict(zip(covariates, found, strict=True)))
+        for column in transition_columns(hmm):
+            if table.places[column] in table.observed:
+                raise ParameterError(
+                    f"{column!r} is in both emissions and transition_covariates, but a row drives "
+                    "the move into its own step, so it would predict itself. Shift a copy of it "
+                    "down by one row, and name that copy."
+                )
+        return table
+
+    def observations(self) -> Sequences:
+        return self.data.select(self.observed)
+
+    def covariates(self, columns: Sequence[Column]) -> Sequences:
+        return self.data.select([self.places[column] for column in columns])
+
+    def inputs(self, emission: Emission) -> Sequences:
+        """What an emission encodes: for each of its families, its columns, then its covariates."""
+        families = families_of(emission)
+        if all(family.covariates is None for family in families):
+            return self.observations() if self.places else self.data
+        positions, left = [], self.observed
+        for family in families:
+            width = len(left) if family is families[-1] else family.n_columns_
+            own, left = left[:width], left[width:]
+            for column in listed_columns("covariates", family.covariates):
+                if self.places[column] in own:
+                    raise ParameterError(
+                        f"{column!r} can't be a covariate of itself. For its earlier values, set "
+                        "lags."
+                    )
+                own = [*own, self.places[column]]
+            positions += own
+        return self.data.select(positions)
+
+
+def encode_transition_covariates(design: Design, data: Sequences, is_continued: bool) -> Array:
+    """Return ``(steps, terms)``. A first row drives no move, so it alone may lack a value."""
+    terms = design.encode(data)
+    if not is_continued:
+        firsts = data.offsets[:-1][data.lengths > 0]
+        terms[firsts] = np.nan_to_num(terms[firsts])
+    if len(gaps := np.argwhere(np.isnan(terms))):
+        raise ValueError(
+            f"The transition covariate {design.names[gaps[0, 1]]!r} is missing in "
+            f"{name_row(data, gaps[0, 0])}. Fill it in, or cut the sequence there."
+        )
+    return terms
