@@ -7,6 +7,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._checks import warn_user
+from .._typing import Array
+from ..emissions.base import Emission
 from ..sequences.batch import Batch
 from ..training.em import Fit
 
@@ -93,8 +95,10 @@ def too_many_parameters(n_parameters: int, n_values: float) -> list[Finding]:
     return [Finding("size", message)] if n_parameters > n_values else []
 
 
-def floored_variances(fit: Fit, columns: Sequence[object]) -> list[Finding]:
-    is_floored = fit.model.emission._on_floor(fit.occupancy)
+def floored_variances(
+    emission: Emission, occupancy: Array, columns: Sequence[object]
+) -> list[Finding]:
+    is_floored = emission._on_floor(occupancy)
     cells = np.argwhere(is_floored).tolist()
     message = (
         "Some variances rest on their floor: "

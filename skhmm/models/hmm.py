@@ -278,12 +278,7 @@ class HMMEstimator(SequenceModel):
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, those of the parts of ``emissions`` included."""
-        nested = [name for name in params if name.startswith("emissions__")]
-        emissions = params.get("emissions", vars(self).get("emissions"))
-        if nested and not isinstance(emissions, Emission):
-            changes = {name.removeprefix("emissions__"): params.pop(name) for name in nested}
-            params["emissions"] = parts.with_nested_params(emissions, changes)
-        return super().set_params(**params)
+        return super().set_params(**parts.resolve_nested(vars(self).get("emissions"), params))
 
     def __sklearn_tags__(self) -> Tags:
         tags, emissions = super().__sklearn_tags__(), self.emissions

@@ -141,7 +141,8 @@ def _review(hmm: "HMMEstimator", fit: Fit, corpus: Corpus, twins: Array) -> list
         *diagnostics.convergence(type(hmm).__name__, fit, hmm.max_iter),
         *diagnostics.omitted_modes(fit),
         *diagnostics.twin_states(np.flatnonzero(twins).tolist()),
-        *(too_many or diagnostics.floored_variances(fit, columns)),  # the first explains the second
+        # The first explains the second.
+        *(too_many or diagnostics.floored_variances(emission, fit.occupancy, columns)),
     ]
 
 

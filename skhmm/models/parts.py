@@ -107,6 +107,18 @@ def nested_params(emissions: object) -> dict[str, Any]:
     return params
 
 
+def resolve_nested(emissions: object, params: dict[str, Any]) -> dict[str, Any]:
+    """Turn the settings of parts, which scikit-learn can't reach, into new ``emissions``."""
+    nested = {
+        n.removeprefix("emissions__"): params[n] for n in params if n.startswith("emissions__")
+    }
+    emissions = params.get("emissions", emissions)
+    if not nested or isinstance(emissions, Emission):
+        return params
+    others = {name: value for name, value in params.items() if not name.startswith("emissions__")}
+    return others | {"emissions": with_nested_params(emissions, nested)}
+
+
 def with_nested_params(emissions: Any, params: dict[str, Any]) -> Any:
     """Return a dict or list of parts with new families or settings, named ``part__setting``."""
     parts, left = read_parts(emissions) or [], dict(params)

@@ -56,23 +56,28 @@ class Model(NamedTuple):
         return zlib.crc32(b"".join([array.tobytes() for array in arrays]))
 
     def in_standard_order(self, statistics: Arrays) -> "tuple[Model, Arrays]":
-        """Sort the states by their emissions, so that their numbers don't depend on the start.
-
-        Column by column, the first mean or variance that clearly differs decides.
-        """
-        means, variances = (keys.tolist() for keys in self.emitter._sort_keys())
-
-        def compare(i: int, j: int) -> int:
-            for a, b, u, v in zip(means[i], means[j], variances[i], variances[j], strict=True):
-                if (a - b) ** 2 > _CLEAR_SHIFT**2 * max(u, v):
-                    return -1 if a < b else 1
-                if max(u, v) > _CLEAR_RATIO * min(u, v):
-                    return -1 if u < v else 1
-            return 0
-
-        order = np.array(
-            sorted(sorted(range(len(means)), key=means.__getitem__), key=cmp_to_key(compare))
-        )
+        """Renumber the states, in the parameters and in their statistics."""
+        order = standard_order(self.emitter)
         transitions, counts = self.transitions.reorder(order, statistics)
         emission, sums = self.emission._reorder(order, statistics)
         return Model(transitions, emission), sums | counts
+
+
+def standard_order(emission: Emission) -> Array:
+    """Sort the states by their emissions, so that their numbers don't depend on the start.
+
+    Column by column, the first mean or variance that clearly differs decides.
+    """
+    means, variances = (keys.tolist() for keys in emission._sort_keys())
+
+    def compare(i: int, j: int) -> int:
+        for a, b, u, v in zip(means[i], means[j], variances[i], variances[j], strict=True):
+            if (a - b) ** 2 > _CLEAR_SHIFT**2 * max(u, v):
+                return -1 if a < b else 1
+            if max(u, v) > _CLEAR_RATIO * min(u, v):
+                return -1 if u < v else 1
+        return 0
+
+    return np.array(
+        sorted(sorted(range(len(means)), key=means.__getitem__), key=cmp_to_key(compare))
+    )
