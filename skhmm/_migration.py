@@ -22,6 +22,12 @@ def upgrade(loaded: Any, version: int) -> None:
                 state["_checksum_"] = loaded._model().checksum()
     if version < 2 and "estimators_" in state:  # a fitted classifier
         state |= {"channel_count_": None, "lacks_channel_": None}
+    if version < 2 and "backoff" in state:  # a tagger
+        state["states_per_label"] = 1
+        if "classes_" in state:
+            classes = state["classes_"]
+            state |= {"state_labels_": classes, "state_symbols_": np.full(len(classes), None)}
+            state["method_"] = "viterbi"
     if version < 2 and "n_permutations" in state:  # a selector
         state["lags"] = ()
     if version < 2 and "n_templates" in state:  # any classifier

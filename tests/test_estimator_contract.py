@@ -172,6 +172,7 @@ BAD_VALUES = {
     "cv": [1, "three", 2.5],
     "n_templates": [0, 10**6],
     "method": ["map"],
+    "states_per_label": [0, 1.5, "many", 2000],
     "backoff": [-1],
     "forbid_unseen_transitions": ["no"],
     "scale": [-1, "wide", 1e9],

@@ -170,10 +170,12 @@ def _model_and_names(
     model: HMMEstimator | MarkovChain | HMMTagger, labels: Data
 ) -> tuple[HMMEstimator | MarkovChain, list[str]]:
     """Return the model that holds the transitions, and a name for each of its states."""
-    own = None
+    own: Data = None
     if isinstance(model, HMMTagger):
         check_is_fitted(model)
-        own, model = model.classes_, model.hmm_
+        pairs = zip(model.state_labels_, model.state_symbols_, strict=True)
+        own = [label if word is None else f"{word}/{label}" for label, word in pairs]
+        model = model.hmm_
     elif not isinstance(model, HMMEstimator | MarkovChain):
         raise TypeError(
             f"model must be an HMM, a MarkovChain or an HMMTagger; got {type(model).__name__}. "

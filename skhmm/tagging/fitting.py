@@ -1,97 +1,111 @@
-"""Fitting an HMM whose states are known, wholly or in part."""
+"""Fitting an HMM whose labels are known, wholly or in part."""
 
 import copy
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from .._typing import Array, Arrays
+from .._checks import make_generator
+from .._typing import Array
 from ..emissions.categorical import Categorical
 from ..inference.lanes import missing_value
-from ..inference.queries import best_paths
-from ..inference.runner import Runner
 from ..models.diagnostics import Finding, kinds_for_labelled, outliers
 from ..models.hmm import HMMEstimator
+from ..models.learning import transition_learner
 from ..sequences.alphabet import FIRST_SYMBOL
 from ..sequences.batch import UNLABELLED, Batch
-from ..sequences.packed import Sequences
 from ..training.corpus import Corpus
 from .backoff import learn_backoff
-from .scores import word_runner
-
-_HELD_OUT = 5  # one label in this many
-_FEWEST_LABELS = 25  # with fewer, no difference could be significant
-_SIGNIFICANT = 2.0  # standard deviations
+from .counting import count_symbols, train_known
+from .labels import Labelled, count_moves
+from .model import TaggingModel
 
 
-class TaggingModel(NamedTuple):
-    hmm: HMMEstimator
-    backoff: Arrays | None
-
-    def runner(self, data: Sequences, backoff_weight: float, warn: bool = True) -> Runner:
-        if self.backoff is None or not backoff_weight:
-            return self.hmm._runner(self.hmm._encode(data, warn))
-        return word_runner(self.hmm, self.backoff, backoff_weight, data)
+def with_states(hmm: HMMEstimator, n_states: int) -> HMMEstimator:
+    """Copy an unfitted HMM, with another number of states."""
+    hmm = copy.copy(hmm)
+    hmm.n_states = n_states
+    return hmm
 
 
-@dataclass
-class Labelled:
-    """Training sequences as they were read, with a state or ``UNLABELLED`` for each step."""
+def encode(template: HMMEstimator, labelled: Labelled) -> tuple[HMMEstimator, Batch]:
+    """Return a copy of an HMM with its encoder fitted, and the labelled steps as it takes them."""
+    hmm, data = copy.copy(template), labelled.data
+    hmm._fit_encoder([hmm._summarise(data, labelled.weights)], continuing=False)
+    batch = hmm._encode_training(data, labelled.weights, labelled.numbers)
+    batch.states = labelled.labels
+    return hmm, batch
 
-    data: Sequences
-    states: Array
-    weights: Array
-    numbers: Array
 
-    def fit_hmm(
-        self, template: HMMEstimator, with_unlabelled: bool = True
-    ) -> tuple[HMMEstimator, Batch, list[Finding]]:
-        """Return a fitted copy of an HMM, the batch that it was fitted on, and what to report.
+def fit_hmm(
+    template: HMMEstimator, labelled: Labelled, with_unlabelled: bool = True
+) -> tuple[TaggingModel, Batch, list[Finding]]:
+    """Return a fitted copy of an HMM, the batch that it was fitted on, and what to report.
 
-        If not ``with_unlabelled``, those steps count as missing.
-        """
-        hmm = copy.copy(template)
-        hmm._fit_encoder([hmm._summarise(self.data, self.weights)], continuing=False)
-        batch = hmm._encode_training(self.data, self.weights, self.numbers)
-        batch.states, is_known = self.states, (self.states != UNLABELLED)[:, np.newaxis]
-        if not with_unlabelled:
-            batch.values = tuple(np.where(is_known, x, missing_value(x)) for x in batch.values)
-        kinds = kinds_for_labelled(hmm._is_symbolic)
-        findings = [found for found in hmm._train(Corpus(batch), False) if found.kind in kinds]
-        return hmm, batch, outliers(batch) + findings
+    The labels share its states equally. If not ``with_unlabelled``, those steps count as missing.
+    """
+    hmm, batch = encode(template, labelled)
+    if not with_unlabelled:
+        is_known = labelled.is_known[:, np.newaxis]
+        batch.values = tuple(np.where(is_known, x, missing_value(x)) for x in batch.values)
+    n_each = hmm.n_states // labelled.n_labels
+    state_labels = np.repeat(np.arange(labelled.n_labels), n_each)
+    if n_each == 1:
+        findings = train_known(hmm, batch)
+    else:
+        corpus = Corpus(replace(batch, state_labels=state_labels))
+        fits = [_train_hidden(hmm, batch, corpus, s) for s in _guess_states(hmm, batch, n_each)]
+        hmm, findings = max(fits, key=lambda fit: fit[0].history_[-1])
+    kinds = kinds_for_labelled(hmm._is_symbolic)
+    findings = outliers(batch) + [found for found in findings if found.kind in kinds]
+    return TaggingModel(hmm, state_labels, np.full(hmm.n_states, None)), batch, findings
 
-    def fit(
-        self, template: HMMEstimator, with_unlabelled: bool
-    ) -> tuple[TaggingModel, list[Finding]]:
-        """Fit a copy of an HMM and, if its states emit symbols, their back-off."""
-        hmm, batch, findings = self.fit_hmm(template, with_unlabelled)
-        if type(emission := hmm._emission()) is not Categorical:
-            return TaggingModel(hmm, None), findings
-        counts = np.zeros((FIRST_SYMBOL + len(emission.symbols_), hmm.n_states + 1))
-        codes = np.asarray(batch.values[0])[:, 0]
-        # Unlabelled steps fall in the spare last column.
-        np.add.at(counts, (codes, self.states), np.repeat(self.weights, self.data.lengths))
-        backoff = learn_backoff(emission.symbols_.tolist(), counts[FIRST_SYMBOL:, :-1])
-        return TaggingModel(hmm, backoff), findings
 
-    def unlabelled_steps_harm(self, template: HMMEstimator, backoff_weight: float) -> bool:
-        """Tell whether EM tags held-out labels significantly worse than the labels alone do.
+def fit_model(
+    template: HMMEstimator, labelled: Labelled, with_unlabelled: bool = True
+) -> tuple[TaggingModel, list[Finding]]:
+    """Fit a copy of an HMM and, if its states emit symbols, their back-off."""
+    model, batch, findings = fit_hmm(template, labelled, with_unlabelled)
+    if type(emission := model.hmm._emission()) is not Categorical:
+        return model, findings
+    counts = count_symbols(batch, len(emission.symbols_), labelled.n_labels)[FIRST_SYMBOL:]
+    return model._replace(backoff=learn_backoff(emission.symbols_.tolist(), counts)), findings
 
-        Where the model is far from the truth, as it is for text, the likelihood of unlabelled
-        steps pulls the states away from what the labels mean.
-        """
-        labelled = np.flatnonzero(self.states != UNLABELLED)
-        if len(labelled) < _FEWEST_LABELS or len(labelled) == len(self.states):
-            return False
-        hidden = np.random.default_rng(0).permutation(labelled)[::_HELD_OUT]
-        trial = replace(self, states=self.states.copy())
-        trial.states[hidden] = UNLABELLED
-        is_right = []
-        for with_unlabelled in (True, False):
-            runner = trial.fit(template, with_unlabelled)[0].runner(
-                self.data, backoff_weight, False
-            )
-            is_right.append(best_paths(runner)[1][hidden] == self.states[hidden])
-        won, lost = (is_right[0] > is_right[1]).sum(), (is_right[0] < is_right[1]).sum()
-        return bool(lost - won > _SIGNIFICANT * np.sqrt(won + lost))
+
+def _train_hidden(
+    template: HMMEstimator, batch: Batch, corpus: Corpus, states: Array
+) -> tuple[HMMEstimator, list[Finding]]:
+    """Start from a guess at each step's state, and let EM move it within the step's label."""
+    hmm = copy.copy(template)
+    hmm.max_iter = 1
+    train_known(hmm, replace(batch, states=states))
+    hmm.max_iter = template.max_iter
+    return hmm, hmm._train(corpus, continuing=True)
+
+
+def _guess_states(hmm: HMMEstimator, batch: Batch, n_each: int) -> list[Array]:
+    """Take a label's states as the phases of each run of it, or as kinds of its steps."""
+    labels, emission = batch.states, hmm._emission()
+    assert labels is not None
+    is_first = np.diff(labels, prepend=UNLABELLED - 1) != 0
+    is_first[batch.offsets[:-1][batch.lengths > 0]] = True
+    firsts, runs = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    lengths, places = np.diff(firsts, append=len(labels)), np.arange(len(labels)) - firsts[runs]
+    phases = np.minimum(places, places * n_each // lengths[runs])
+
+    kinds, weights = np.zeros_like(phases), np.repeat(batch.weights, batch.lengths)
+    rng = make_generator(0 if hmm.random_state is None else hmm.random_state)
+    guess, _ = emission._guesses()[0]
+    for label in np.unique(labels[labels != UNLABELLED]):
+        steps = np.flatnonzero(labels == label)
+        values = tuple(part[steps] for part in batch.values)
+        shares = guess(emission._sample(values, weights[steps], ~is_first[steps]), n_each, rng)
+        kinds[steps] = (shares.cumsum(axis=1) > rng.random((len(steps), 1))).argmax(axis=1)
+
+    guesses = [np.where(labels == UNLABELLED, labels, labels * n_each + k) for k in (phases, kinds)]
+    topology = transition_learner(hmm).topology
+    seen = count_moves(guesses[1], batch.offsets, batch.weights, hmm.n_states).toarray() > 0
+    is_allowed = (seen[:-1, :-1] <= topology.moves).all() and (
+        seen[-1, :-1] <= topology.starts
+    ).all()
+    return guesses if is_allowed else guesses[:1]

@@ -1,8 +1,11 @@
 """Reading one label a step, and what the labels alone say about the chain."""
 
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from .._typing import Array, Data
 from ..sequences.alphabet import FIRST_SYMBOL, MISSING, Encoder
@@ -13,13 +16,63 @@ from ..sequences.reading import is_sequence, is_two_dimensional, read_sequences
 from ..sequences.steps import read_step_labels
 
 UNKNOWN_LABEL = -2
-"""The state of a step whose label the tagger doesn't know."""
+"""The number of a label that the tagger doesn't know."""
+
+
+@dataclass
+class Labelled:
+    """Training sequences as they were read, with a label's number or ``UNLABELLED`` a step."""
+
+    data: Sequences
+    labels: Array
+    n_labels: int
+    weights: Array
+    numbers: Array
+    """Each sequence's position in the user's X."""
+
+    @cached_property
+    def is_known(self) -> Array:
+        return self.labels != UNLABELLED
+
+    @cached_property
+    def step_weights(self) -> Array:
+        """How many times each step's label counts: 0 if it has none."""
+        return np.repeat(self.weights, self.data.lengths) * self.is_known
+
+    def frequencies(self) -> Array:
+        counts = np.bincount(self.labels.clip(0), self.step_weights, self.n_labels)
+        return counts / counts.sum()
+
+    def with_relative_weights(self) -> "Labelled":
+        """Smoothing is in counts, and would swamp weights that were scaled to sum to 1."""
+        if self.weights.min() >= 1:
+            return self
+        return replace(self, weights=self.weights / min(float(np.median(self.weights)), 1.0))
+
+    def where(self, is_kept: Array) -> "Labelled":
+        """Keep some steps. Each unbroken stretch of a sequence becomes a sequence."""
+        cuts = np.union1d(self.data.offsets, np.flatnonzero(np.diff(is_kept)) + 1)
+        chosen = np.flatnonzero(is_kept[cuts[:-1]])
+        data, owners = replace(self.data, offsets=cuts).take(chosen), self.data.owners(cuts[chosen])
+        weights, numbers = self.weights[owners], self.numbers[owners]
+        return Labelled(data, self.labels[is_kept], self.n_labels, weights, numbers)
+
+
+def count_moves(states: Array, offsets: Array, weights: Array, n_states: int) -> csr_array:
+    """Count the moves between known states. The last row is starts; the last column, ends."""
+    lengths = np.diff(offsets)
+    is_filled = lengths > 0
+    path = np.append(np.insert(states, offsets[:-1][is_filled], n_states), n_states)
+    repeats = np.repeat(weights, lengths + is_filled)
+    is_pair = (path[:-1] != UNLABELLED) & (path[1:] != UNLABELLED)
+    pairs = path[:-1][is_pair], path[1:][is_pair]
+    return csr_array((repeats[is_pair], pairs), shape=(n_states + 1, n_states + 1))
 
 
 def is_one_series(X: Data, y: Data) -> bool:
     """Tell a table with one label a row from a batch with a sequence of labels a row."""
     if y is None:
-        raise ValueError("HMMTagger requires y to be passed, but the target y is None.")
+        raise ValueError("A tagger requires y to be passed, but the target y is None.")
     if is_two_dimensional(y):
         return is_two_dimensional(X) and y.shape[1] == 1
     if hasattr(y, "__array__"):
@@ -69,20 +122,18 @@ def read_labels(y: Data, data: Sequences) -> Sequences:
 
 
 def encode_labels(labels: Sequences, classes: Array) -> Array:
-    """Return each step's state: its place in ``classes``, ``UNLABELLED`` or ``UNKNOWN_LABEL``."""
+    """Return each step's label as its place in ``classes``, ``UNLABELLED`` or ``UNKNOWN_LABEL``."""
     codes = Encoder(classes, labels.is_text)(np.asarray(labels.values))[:, 0]
     others = np.where(codes == MISSING, UNLABELLED, UNKNOWN_LABEL)
     return np.where(codes >= FIRST_SYMBOL, codes - FIRST_SYMBOL, others)
 
 
-def seen_transitions(states: Array, data: Sequences, n_states: int) -> dict[str, Any]:
+def seen_transitions(labelled: Labelled, n_each: int) -> dict[str, Any]:
     """Return HMM parameters that allow only the starts, moves and ends that the labels show."""
-    outside = n_states
-    path = np.append(np.insert(states, data.offsets[:-1][data.lengths > 0], outside), outside)
-    before, after = path[:-1], path[1:]
-    is_pair = (before != UNLABELLED) & (after != UNLABELLED)
-    seen = np.zeros((n_states + 1, n_states + 1))
-    seen[before[is_pair], after[is_pair]] = 1.0
+    data, outside = labelled.data, labelled.n_labels
+    seen = 1.0 * (
+        count_moves(labelled.labels, data.offsets, labelled.weights, outside).toarray() > 0
+    )
     starts, rows = seen[outside, :outside], seen[:outside]
     is_series = data.form == "series"
     if is_series or not starts.any():
@@ -91,8 +142,9 @@ def seen_transitions(states: Array, data: Sequences, n_states: int) -> dict[str,
         rows[:, outside] = not is_series
     stuck = np.flatnonzero(~rows.any(axis=1))
     rows[stuck, stuck] = 1.0
+    moves = (rows / rows.sum(axis=1, keepdims=True))[:, :outside]
     return {
-        "startprob_init": starts / starts.sum(),
-        "transmat_init": (rows / rows.sum(axis=1, keepdims=True))[:, :outside],
+        "startprob_init": np.repeat(starts / starts.sum(), n_each) / n_each,
+        "transmat_init": np.kron(moves, np.full((n_each, n_each), 1 / n_each)),
         "model_end": not is_series,
     }
