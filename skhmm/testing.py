@@ -108,7 +108,7 @@ def _encoded(family: Emission, steps: Array) -> tuple:
 def _check_shapes(hmm: HMMEstimator, series: Array) -> None:
     """Call the family's own methods once, before training would trip over them."""
     hmm._prepare(series, None, None, continuing=False)
-    family = hmm._emission()._for_training(3, {}, frozenset())
+    family = hmm._emission()._for_training(3, {}, {})
     if type(family)._scorer is not Emission._scorer:
         return
     shapes, x = family.parameter_shapes(), series[:5, np.newaxis]

@@ -1,12 +1,15 @@
 """Running a family's NumPy methods on the engine's lanes, which have gaps and idle steps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._typing import Array, Arrays
 from ..inference.lanes import from_lanes
+from ..inference.runner import Adder
+from . import differences
 
 if TYPE_CHECKING:
     from .base import Emission
@@ -69,22 +72,42 @@ def log_likelihood(family: "Emission", observed: Sequence[Array], out: Array) ->
     out[:] = terms.T.reshape(n_states, len(out), -1).transpose(1, 0, 2)
 
 
-def add_statistics(
-    family: "Emission", observed: Sequence[Array], posteriors: Array, sums: Arrays
-) -> None:
-    x, weights = weighted(family, from_lanes(observed[0]), from_lanes(posteriors))
-    for name, value in family.statistics(x, weights).items():
-        sums[name] += value
-    sums[COUNTS] += np.einsum("skc->kc", weights)
+def _statistics_of(family: "Emission", has_steps: bool = True) -> Callable[[Array, Array], Arrays]:
+    if not (family._is_differenced or family._needs_scoring):
+        return family.statistics
+    gradient = partial(differences.gradient, family, differences.plan(family) if has_steps else [])
+    if family._is_differenced:
+        return gradient
+    return lambda x, weights: family.statistics(x, weights) | gradient(x, weights)
+
+
+def adder(family: "Emission") -> Adder:
+    statistics = _statistics_of(family)
+
+    def add(observed: Sequence[Array], posteriors: Array, sums: Arrays) -> None:
+        x, weights = weighted(family, from_lanes(observed[0]), from_lanes(posteriors))
+        for name, value in statistics(x, weights).items() if len(x) else ():
+            sums[name] += value
+        sums[COUNTS] += np.einsum("skc->kc", weights)
+
+    return add
 
 
 def zero_statistics(family: "Emission") -> Arrays:
     nothing = weighted(family, np.zeros((0, family.n_columns_)), np.zeros((0, family.n_states_)))
-    statistics = family.statistics(*nothing)
+    statistics = _statistics_of(family, has_steps=False)(*nothing)
     if taken := statistics.keys() & {"starts", "moves", "ends"}:
         raise ValueError(f"The transitions have a statistic {taken.pop()!r}. Rename the family's.")
     zeros = {name: np.zeros(np.shape(value)) for name, value in statistics.items()}
     return zeros | {COUNTS: nothing[1].sum(axis=0)}
+
+
+def maximise(family: "Emission", statistics: Arrays) -> Arrays:
+    own = {n: v for n, v in statistics.items() if not n.startswith((COUNTS, differences.GRADIENT))}
+    values = family.update(own)
+    if not family._needs_scoring:
+        return values
+    return differences.scoring_step(family, statistics, statistics[COUNTS], values)
 
 
 def restate(new: "Emission", statistics: Arrays, old: "Emission") -> Arrays:
@@ -93,12 +116,11 @@ def restate(new: "Emission", statistics: Arrays, old: "Emission") -> Arrays:
     Sums of the data alone stay as they are. Gradients shrink by the step that was taken along
     them, which ``partial_fit`` would otherwise take again with each batch.
     """
-    x = new._draws(_RESTATING_DRAWS).reshape(-1, 1, new.n_columns_)
-    is_own = np.tile(np.eye(new.n_states_), (_RESTATING_DRAWS, 1))[:, :, np.newaxis]
-    weights = is_own * statistics[COUNTS] / _RESTATING_DRAWS
+    x, weights = differences.own_draws(new, _RESTATING_DRAWS)
+    weights = weights * statistics[COUNTS]
     with np.errstate(all="ignore"):
-        after, before = new.statistics(x, weights), old.statistics(x, weights)
+        after, before = (_statistics_of(family)(x, weights) for family in (new, old))
         changes = {name: after[name] - before[name] for name in after}
     return statistics | {
-        n: statistics[n] + np.where(np.isfinite(c), c, 0) for n, c in changes.items()
+        n: statistics.get(n, 0) + np.where(np.isfinite(c), c, 0) for n, c in changes.items()
     }

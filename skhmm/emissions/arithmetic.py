@@ -1,7 +1,7 @@
 """Small formulas that several families, and the transitions, share."""
 
 import numpy as np
-from scipy.special import digamma, zeta
+from scipy.special import digamma, i0e, i1e, zeta
 
 from .._jit import kernel
 from .._typing import Array
@@ -32,13 +32,30 @@ def normalise_rows(counts: Array, otherwise: Array) -> Array:
     return rows
 
 
+def keep_held(rows: Array, is_held: Array, old: Array) -> Array:
+    """Give the held entries of rows of probabilities their ``old`` values.
+
+    The others share the rest in proportion, which is the M-step under that constraint.
+    """
+    rest = np.where(is_held, 0.0, old)
+    shares = normalise_rows(np.where(is_held, 0.0, rows), normalise_rows(rest, rest))
+    return np.where(is_held, old, shares * rest.sum(axis=-1, keepdims=True))
+
+
+def over_probabilities(counts: Array, probabilities: Array) -> Array:
+    """The derivative of ``counts * log(probabilities)``, or 0 where there can be no count."""
+    return ratio(counts, probabilities, np.zeros(probabilities.shape))
+
+
 def log_of(probabilities: Array) -> Array:
     """The logarithm, with -inf and no warning for zero."""
     return np.log(probabilities, out=np.full(probabilities.shape, -np.inf), where=probabilities > 0)
 
 
-def dirichlet_log_prior(probabilities: Array, pseudo_count: float) -> float:
+def dirichlet_log_prior(probabilities: Array, pseudo_count: Array | float) -> float:
     """The log prior that adds ``pseudo_count`` to each allowed, and so non-zero, entry."""
+    if isinstance(pseudo_count, np.ndarray):
+        return float((pseudo_count * np.log(np.where(probabilities > 0, probabilities, 1))).sum())
     if not pseudo_count:
         return 0.0
     return pseudo_count * float(np.log(probabilities[probabilities > 0]).sum())
@@ -69,6 +86,11 @@ def weighted_moments(x: Array, weights: Array) -> tuple[Array, Array]:
     shares = weights / weights.sum(axis=0)
     mean = (shares * x).sum(axis=0)
     return mean, (shares * (x - mean) ** 2).sum(axis=0)
+
+
+def mean_length(concentrations: Array) -> Array:
+    """The length of the mean of unit vectors whose angles have a von Mises distribution."""
+    return i1e(concentrations) / i0e(concentrations)
 
 
 def gamma_shape(gap: Array) -> Array:

@@ -21,10 +21,18 @@ from ..sequences.batch import Batch, Outlier, Subsample
 from ..sequences.mapped import Steps, convert_steps
 from ..sequences.numbers import to_numbers
 from ..sequences.packed import Sequences
-from . import adapter, safeguards
-from .arithmetic import mixture_moments
+from . import adapter, differences, safeguards, tails
+from .arithmetic import dirichlet_log_prior, keep_held, mixture_moments
 from .clustering import standardised
-from .constraints import CONSTRAINTS, check_parameter, check_support, count_free, typical_value
+from .constraints import (
+    CONSTRAINTS,
+    check_mask,
+    check_parameter,
+    check_support,
+    count_free,
+    typical_value,
+)
+from .distributions import Distribution
 from .floors import DEFAULT_FLOOR, variance_floors
 from .guesses import GUESSES, Guess, Sample
 from .outliers import blank_where, remove_outliers
@@ -78,6 +86,8 @@ class Emission(Estimator):
     _emits_on_arcs: ClassVar[bool] = False
     _is_exact: ClassVar[bool] = False
     """Whether ``update`` is known never to lower the likelihood."""
+    _update_sees_fixed: ClassVar[bool] = False
+    """Whether ``update`` allows for held entries. A family with its own ``_adder`` must."""
     _location: ClassVar[str | None] = None
     """The parameter that places the states. Where it is given, starts don't guess at them."""
     _starts_vary: ClassVar[bool] = False
@@ -87,7 +97,10 @@ class Emission(Estimator):
     _grid_margin: ClassVar[float] = 1.0
     """How many times a normal state's variance it takes to stay off one rounded value."""
     _n_arrays = 1
-    _fixed: frozenset[str] = frozenset()
+    _fixed: Mapping[str, Array] = {}
+    """In training, a mask of the held entries of each parameter that has any; 0-d if all are."""
+    _is_differenced = False
+    """Whether its statistics are the numerical gradient of ``log_prob``, in place of its own."""
     _given: Mapping[str, Array] = {}
 
     def __init_subclass__(cls, **kwargs: object) -> None:
@@ -179,6 +192,23 @@ class Emission(Estimator):
         draws = self._draws(10_000)
         return draws.mean(axis=0), draws.var(axis=0)
 
+    def cdf(self, x: Array) -> Array:
+        """Compute the probability of a value up to ``x`` in each state, for residuals. Optional.
+
+        Parameters
+        ----------
+        x : ndarray of shape (n_steps, 1, n_columns)
+            As in ``log_prob``.
+
+        Returns
+        -------
+        ndarray of shape (n_steps, n_states, n_columns)
+            Each column's own distribution function, even in a joint family. By default it is
+            estimated from up to 131,072 draws a state.
+        """
+        encoded = self._encode(Sequences.single(x[:, 0]))
+        return self._tails(list(map(np.asarray, encoded)))[:2].sum(axis=0)
+
     def initial_values(self, x: Array, weights: Array) -> Arrays:
         """Give rough parameters for an iterative ``update`` to start from. Optional.
 
@@ -234,8 +264,30 @@ class Emission(Estimator):
             {n: typical_value(c, shapes[n]) for n, c in self.parameters.items()}
         )
 
+    def _constraint(self, name: str) -> str:
+        """The set in which a parameter lies, where that depends on the settings."""
+        return self.parameters[name]
+
+    def _held(self, name: str) -> Array:
+        """Mark the entries of a parameter that ``fixed`` holds."""
+        is_held = self._fixed[name] if name in self._fixed else False  # noqa: SIM401
+        return np.broadcast_to(is_held, self.parameter_shapes()[name])
+
+    def _is_fixed(self, name: str) -> bool:
+        """Tell whether ``fixed`` holds the whole of a parameter."""
+        return name in self._fixed and not self._fixed[name].ndim
+
     def _unless_fixed(self, name: str, value: Array) -> Array:
-        return getattr(self, name + "_") if name in self._fixed else value
+        """Put the held entries back into a new value of a parameter.
+
+        An M-step must then estimate the other parameters given that result.
+        """
+        if name not in self._fixed:
+            return value
+        old = getattr(self, name + "_")
+        if self._constraint(name) == "simplex":
+            return keep_held(value, self._fixed[name], old)
+        return np.where(self._fixed[name], old, value)
 
     def _check_settings(self) -> None:
         family, name = type(self), type(self).__name__
@@ -280,25 +332,28 @@ class Emission(Estimator):
         return {n: v[:, None] if shapes[n] == (*v.shape, 1) else v for n, v in values.items()}
 
     def _for_training(
-        self, n_states: int, given: Mapping[str, object], fixed: frozenset[str]
+        self, n_states: int, given: Mapping[str, object], fixed: Mapping[str, Array]
     ) -> Self:
-        """Return a copy that starts from the ``given`` values, and keeps the ``fixed`` ones."""
-        new = self._replace(n_states_=n_states, _fixed=fixed)
-        n_values = sum(math.prod(shape) for shape in new.parameter_shapes().values())
+        """Return a copy that starts from the ``given`` values, and keeps the ``fixed`` entries."""
+        new = self._replace(n_states_=n_states)
+        shapes = new.parameter_shapes()
+        masks = {n: check_mask(n, m, new._constraint(n), shapes[n]) for n, m in fixed.items()}
+        new._fixed = {name: mask for name, mask in masks.items() if mask.any()}
+        n_values = sum(math.prod(shape) for shape in shapes.values())
         check_size("The emission parameters", n_values, "Use fewer states, or a simpler family.")
         values = new._unflattened({n: check_floats(n + "_init", v) for n, v in given.items()})
         new._given = {name: new._check_value(name, v, name + "_init") for name, v in values.items()}
         return new
 
     def _after_training(self) -> Self:
-        return self._replace(_fixed=frozenset(), _given={})
+        return self._replace(_fixed={}, _given={})
+
+    def _free(self, allowed_moves: Array) -> dict[str, tuple[str, Array]]:
+        """Each parameter's constraint, and a mask of the entries that are learned."""
+        return {name: (self._constraint(name), ~self._held(name)) for name in self.parameters}
 
     def _count_free(self, allowed_moves: Array) -> int:
-        return sum(
-            count_free(self.parameters[name], shape)
-            for name, shape in self.parameter_shapes().items()
-            if name not in self._fixed
-        )
+        return sum(count_free(*free) for free in self._free(allowed_moves).values())
 
     def _reorder(self, order: Array, statistics: Arrays) -> tuple[Self, Arrays]:
         """Renumber the states, in the parameters and in their statistics."""
@@ -410,7 +465,7 @@ class Emission(Estimator):
         return adapter.zero_statistics(self)
 
     def _adder(self) -> Adder:
-        return partial(adapter.add_statistics, self)
+        return adapter.adder(self)
 
     def _log_likelihoods(self, encoded: Sequence[Steps]) -> Array:
         """Score separate steps: ``(steps, states)``."""
@@ -430,9 +485,16 @@ class Emission(Estimator):
     # The M-step
 
     def _maximise(self, statistics: Arrays) -> Self:
-        own = {name: value for name, value in statistics.items() if name != adapter.COUNTS}
         with np.errstate(all="ignore"):
-            return safeguards.limited(self, self.update(own))
+            return safeguards.limited(self, adapter.maximise(self, statistics))
+
+    @property
+    def _needs_scoring(self) -> bool:
+        """Whether entries are held that ``update`` would move, with others that depend on them."""
+        if not self._fixed or self._update_sees_fixed or type(self)._adder is not Emission._adder:
+            return False
+        is_one_each = list(self.parameter_shapes().values()) == [(self.n_states_, self.n_columns_)]
+        return (self.is_joint or not is_one_each) and not all(map(self._is_fixed, self.parameters))
 
     def _halfway_to(self, old: Self) -> Self:
         """Halve the step that led here, unless ``update`` can't have overshot."""
@@ -465,9 +527,17 @@ class Emission(Estimator):
         """Tell whether some state may owe its likelihood to one repeated value."""
         return bool(self._on_floor(counts).any())
 
+    def _pseudo_counts(self) -> dict[str, Array | float]:
+        """What ``update`` adds to the counts behind each table of probabilities, if anything."""
+        return {}
+
     def _log_prior(self) -> float:
         """The log density, up to a constant, of the prior that ``update`` applies."""
-        return 0.0
+        return sum(
+            dirichlet_log_prior(getattr(self, name + "_"), counts)
+            for name, counts in self._pseudo_counts().items()
+            if not self._is_fixed(name)
+        )
 
     def _restate(self, statistics: Arrays, old: Self) -> Arrays:
         """Restate for this family the statistics that an ``old`` one gathered."""
@@ -481,6 +551,41 @@ class Emission(Estimator):
         weights = np.tile(np.eye(self.n_states_), (len(draws), 1)) * count / len(draws)
         steps = Sequences.single(draws.reshape(-1, self.n_columns_))
         return self._sum_steps(self._encode(steps), weights)
+
+    # Standard errors and residuals
+
+    def _for_gradient(self) -> Self:
+        """Return a family whose E-step gathers what ``_gradient`` needs."""
+        return self._replace(_is_differenced=type(self)._gradient is Emission._gradient)
+
+    def _gradient(self, statistics: Arrays) -> Arrays:
+        """The derivative of the log-likelihood by each entry of each parameter, taken alone.
+
+        By Fisher's identity it is that of the weighted log density, so it follows from the
+        statistics of an E-step at these parameters. It leaves out the prior and ignores ``fixed``.
+        A row of a simplex may be off by a constant, and a covariance's two mirrored entries get
+        half each. A family with its own ``_adder`` must override this.
+        """
+        return {name: statistics[differences.GRADIENT + name] for name in self.parameters}
+
+    def _observed(self, encoded: Sequence[Array]) -> Array:
+        """Undo ``_features``."""
+        return encoded[0][:, : self.n_columns_]
+
+    def _distribution(self) -> Distribution | None:
+        """The frozen SciPy distribution of each ``(states, columns)``, if there is one."""
+        return None
+
+    def _tails(self, encoded: Sequence[Array]) -> Array:
+        """Place some steps in each column's distribution: ``(3, steps, states, columns)``.
+
+        See ``tails.py``. A value that adds nothing to the likelihood gets NaN.
+        """
+        x = self._observed(encoded)[:, np.newaxis]
+        if type(self).cdf is not Emission.cdf:
+            return tails.of_cdf(self, x)
+        distribution = self._distribution()
+        return tails.of_draws(self, x) if distribution is None else tails.of_scipy(distribution, x)
 
     # Starts
 
@@ -497,7 +602,7 @@ class Emission(Estimator):
 
     def _start(self, sample: Sample, responsibilities: Array, rng: np.random.Generator) -> Self:
         """Return starting parameters that suit a sharing of the sample among the states."""
-        new = self._with_typical_values()._replace(_fixed=frozenset())
+        new = self._with_typical_values()._replace(_fixed={})
         softened = responsibilities + _POOLED_SHARE * np.average(
             responsibilities, 0, sample.weights
         )

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import stats
 
 from .._base import saveable
 from .._typing import Array, Arrays, Covariates
-from .arithmetic import log_of
+from .arithmetic import log_of, over_probabilities
+from .distributions import Distribution
 from .exponential_family import ExponentialFamily
 
 LEAST_PROBABILITY = 1e-8  # at 0, an outcome that training never showed would be impossible
@@ -54,6 +56,15 @@ class Bernoulli(ExponentialFamily):
 
     def _estimate(self, counts: Array, means: Sequence[Array]) -> Arrays:
         return {"probabilities": means[0].clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)}
+
+    def _derivatives(self, counts: Array, totals: Sequence[Array]) -> Arrays:
+        ones, zeros = map(
+            over_probabilities, totals, (self.probabilities_, 1 - self.probabilities_)
+        )
+        return {"probabilities": ones - zeros}
+
+    def _distribution(self) -> Distribution:
+        return stats.bernoulli(self.probabilities_)
 
     def sample(self, states: Array, rng: np.random.Generator) -> Array:
         return rng.binomial(1, self.probabilities_[states])

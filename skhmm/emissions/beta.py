@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import stats
 from scipy.special import betaln, digamma, zeta
 
 from .._base import saveable
 from .._typing import Array, Arrays
 from .clustering import standardised
+from .distributions import Distribution
 from .exponential_family import ExponentialFamily
 
 _NEWTON_STEPS = 8
@@ -43,7 +45,7 @@ class Beta(ExponentialFamily):
 
     def _estimate(self, counts: Array, means: Sequence[Array]) -> Arrays:
         logs, old = np.array(means), np.array([self.alphas_, self.betas_])
-        is_free = np.reshape([name not in self._fixed for name in self.parameters], (2, 1, 1))
+        is_free = ~np.array([self._held(name) for name in self.parameters])
         geometric = np.exp(logs)
         new = 0.5 + geometric / 2 / np.maximum(1 - geometric.sum(axis=0), 1e-12)
         new = np.where(is_free, new, old)
@@ -56,13 +58,23 @@ class Beta(ExponentialFamily):
         total = new.sum(axis=0)
         mean, widest = new[0] / total, new.prod(axis=0) / total**2
         most = widest / self._variance_floors(mean, widest / (total + 1), counts) - 1
-        new *= np.minimum(np.maximum(most, old.sum(axis=0)) / total, 1)
+        new = np.where(is_free, new * np.minimum(np.maximum(most, old.sum(axis=0)) / total, 1), old)
         # At the floor, that is not quite the best choice, so it may be worse than the old one.
         gain = ((new - old) * logs).sum(axis=0) - betaln(*new) + betaln(*old)
         return dict(zip(self.parameters, np.where(gain > 0, new, old), strict=True))
 
     def _coordinates(self, encoded: Sequence[Array], weights: Array) -> Array:
         return standardised(np.subtract(*np.hsplit(encoded[0], 2)), weights)  # the log odds
+
+    def _derivatives(self, counts: Array, totals: Sequence[Array]) -> Arrays:
+        values, both = np.array([self.alphas_, self.betas_]), digamma(self.alphas_ + self.betas_)
+        return dict(zip(self.parameters, totals + counts * (both - digamma(values)), strict=True))
+
+    def _observed(self, encoded: Sequence[Array]) -> Array:
+        return np.exp(super()._observed(encoded))
+
+    def _distribution(self) -> Distribution:
+        return stats.beta(self.alphas_, self.betas_)
 
     def sample(self, states: Array, rng: np.random.Generator) -> Array:
         draws = rng.beta(self.alphas_[states], self.betas_[states])

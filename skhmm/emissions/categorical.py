@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._base import saveable
-from .._checks import ParameterError, check_floats, check_non_negative
+from .._checks import ParameterError, check_floats
 from .._jit import kernel
 from .._simd import LANES
 from .._typing import Array, Arrays, Covariates
@@ -16,8 +17,10 @@ from ..sequences.alphabet import FIRST_SYMBOL, MISSING, UNKNOWN, find_places, so
 from ..sequences.batch import Outlier
 from ..sequences.mapped import Steps
 from ..sequences.packed import Sequences
-from .arithmetic import dirichlet_log_prior, draw_from_rows, log_of, normalise_rows
+from . import tails
+from .arithmetic import draw_from_rows, log_of, normalise_rows, over_probabilities
 from .base import Emission
+from .constraints import check_prior
 from .guesses import STICKINESS, Guess, Sample
 from .symbols import Alphabet, SymbolSummary, join_summaries, pooled_unknown_prob
 
@@ -76,8 +79,9 @@ class Categorical(Alphabet, Emission):
     handle_unknown : {"auto", "smooth", "error"}, default="auto"
         What a symbol outside the alphabet does. "smooth" gives it ``unknown_prob_`` in every
         state. "auto" is "error" if ``symbols`` is given, and "smooth" otherwise.
-    emission_prior : float, default=0.2
-        A pseudo-count added to each emission count; 0 gives plain maximum likelihood.
+    emission_prior : float or array-like, default=0.2
+        A pseudo-count added to each emission count; 0 gives plain maximum likelihood. An array
+        gives one for each of ``symbols_``, or is shaped like ``emissionprob_``.
     covariates : list of str or int, default=None
         Columns of X on which each symbol's logit depends linearly. See ``Regression``.
     lags : int, default=0
@@ -111,7 +115,7 @@ class Categorical(Alphabet, Emission):
         *,
         symbols: Any = None,
         handle_unknown: str = "auto",
-        emission_prior: float = 0.2,
+        emission_prior: ArrayLike = 0.2,
         covariates: Covariates = None,
         lags: int = 0,
     ) -> None:
@@ -123,7 +127,7 @@ class Categorical(Alphabet, Emission):
 
     def _check_settings(self) -> None:
         self._check_alphabet_settings()
-        check_non_negative("emission_prior", self.emission_prior)
+        check_prior(self.emission_prior)
 
     def parameter_shapes(self) -> dict[str, tuple[int, ...]]:
         return {"emissionprob": (self.n_states_, len(self._symbols()))}
@@ -140,13 +144,18 @@ class Categorical(Alphabet, Emission):
         )._with_values(values)
 
     def _for_training(
-        self, n_states: int, given: Mapping[str, object], fixed: frozenset[str]
+        self, n_states: int, given: Mapping[str, object], fixed: Mapping[str, Array]
     ) -> Self:
-        if given and self.symbols is not None:  # other models' symbols may have been appended
-            table = check_floats("emissionprob_init", given["emissionprob"])
-            appended = np.zeros((*table.shape[:-1], len(self._symbols()) - len(self.symbols)))
-            given = {"emissionprob": np.concatenate([table, appended], axis=-1)}
+        given = {n: self._padded(check_floats(n + "_init", table)) for n, table in given.items()}
+        fixed = {name: self._padded(mask) for name, mask in fixed.items()}
         return super()._for_training(n_states, given, fixed)
+
+    def _padded(self, table: Array) -> Array:
+        """Add zeros for the symbols that other models have appended to a declared alphabet."""
+        if self.symbols is None or not table.ndim:
+            return table
+        shape = *table.shape[:-1], len(self._symbols()) - len(self.symbols)
+        return np.concatenate([table, np.zeros(shape, table.dtype)], axis=-1)
 
     def _allowed(self) -> Array:
         """Which entries may be above zero."""
@@ -154,11 +163,11 @@ class Categorical(Alphabet, Emission):
             return self._given["emissionprob"] > 0
         return np.broadcast_to(True, self.parameter_shapes()["emissionprob"])
 
-    def _count_free(self, allowed_moves: Array) -> int:
-        n_free = self._allowed().sum(axis=-1) - 1
-        return (
-            0 if self._fixed else int(n_free[allowed_moves if self._emits_on_arcs else ...].sum())
-        )
+    def _free(self, allowed_moves: Array) -> dict[str, tuple[str, Array]]:
+        is_free = self._allowed() & ~self._held("emissionprob") if self._fixed else self._allowed()
+        if self._emits_on_arcs:
+            is_free = is_free & allowed_moves[:, :, np.newaxis]
+        return {"emissionprob": ("simplex", is_free)}
 
     def _reorder(self, order: Array, statistics: Arrays) -> tuple[Self, Arrays]:
         new = self._replace(emissionprob_=self.emissionprob_[order])
@@ -240,15 +249,32 @@ class Categorical(Alphabet, Emission):
         columns = self._emitter_columns().astype(np.uint32)
         return lambda codes, weights, sums: _add_counts(codes[0], weights, columns, sums["emitted"])
 
-    def _maximise(self, statistics: Arrays) -> Self:
-        if self._fixed:
-            return self
-        counts = statistics["emitted"][FIRST_SYMBOL:].T.reshape(self.emissionprob_.shape)
-        counts = counts + self.emission_prior * (self._allowed() if self._given else 1)
-        return self._replace(emissionprob_=normalise_rows(counts, self.emissionprob_))
+    def _counts(self, statistics: Arrays) -> Array:
+        return statistics["emitted"][FIRST_SYMBOL:].T.reshape(self.emissionprob_.shape)
 
-    def _log_prior(self) -> float:
-        return dirichlet_log_prior(self.emissionprob_, 0 if self._fixed else self.emission_prior)
+    def _maximise(self, statistics: Arrays) -> Self:
+        if self._is_fixed("emissionprob"):
+            return self
+        prior = self._pseudo_counts()["emissionprob"] * (self._allowed() if self._given else 1)
+        table = normalise_rows(self._counts(statistics) + prior, self.emissionprob_)
+        return self._replace(emissionprob_=self._unless_fixed("emissionprob", table))
+
+    def _pseudo_counts(self) -> dict[str, Array | float]:
+        prior = check_prior(self.emission_prior)
+        if isinstance(prior, np.ndarray):
+            prior = check_prior(self._padded(prior), self.parameter_shapes()["emissionprob"])
+        return {"emissionprob": prior}
+
+    def _gradient(self, statistics: Arrays) -> Arrays:
+        return {"emissionprob": over_probabilities(self._counts(statistics), self.emissionprob_)}
+
+    def _by_source(self) -> Array:
+        """The probability of each symbol, given the state on which it depends."""
+        return self.emissionprob_
+
+    def _tails(self, encoded: Sequence[Array]) -> Array:
+        positions = encoded[0][:, 0].astype(np.int64) - FIRST_SYMBOL
+        return tails.of_symbols(self._by_source()[np.newaxis], positions)
 
     def _own_statistics(self, count: float) -> Arrays:
         statistics = self._zero_statistics()

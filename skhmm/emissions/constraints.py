@@ -1,15 +1,16 @@
 """The sets in which a family's parameters and observations may lie."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from .._checks import ParameterError, check_floats, check_probabilities
+from .._checks import ParameterError, check_floats, check_non_negative, check_probabilities
 from .._typing import Array
 from ..sequences.mapped import blocks
 from ..sequences.packed import Sequences
+from .floors import inverses, outer_roots
 
 
 class Constraint(NamedTuple):
@@ -57,11 +58,70 @@ def typical_value(constraint: str, shape: tuple[int, ...]) -> Array:
     return np.full(shape, CONSTRAINTS[constraint].typical)
 
 
-def count_free(constraint: str, shape: tuple[int, ...]) -> int:
-    n_rows, width = math.prod(shape[:-1]), shape[-1]
-    if constraint == "covariance":
-        return n_rows * (width + 1) // 2
-    return n_rows * (width - (constraint == "simplex"))
+def count_free(constraint: str, is_free: Array) -> int:
+    """Count the degrees of freedom of a parameter, whose marked entries are learned."""
+    if constraint == "simplex":
+        return int((is_free.sum(axis=-1) - 1).clip(0).sum())
+    return int(np.count_nonzero(np.triu(is_free) if constraint == "covariance" else is_free))
+
+
+def free_directions(constraint: str, is_free: Array, value: Array) -> tuple[Array, csr_array]:
+    """Return the flat position of each degree of freedom, and how it moves the flat parameter.
+
+    The largest free entry in a row of a simplex makes up for the others, and a covariance moves
+    with its mirror image.
+    """
+    positions = np.arange(value.size).reshape(value.shape)
+    partners, sign = positions, 0.0
+    if constraint == "simplex":
+        largest = np.where(is_free, value, -1).argmax(axis=-1, keepdims=True)
+        partners, sign = np.take_along_axis(positions, largest, axis=-1) + 0 * positions, -1.0
+        is_free = is_free & (partners != positions)
+    elif constraint == "covariance":
+        partners, sign, is_free = positions.swapaxes(-1, -2), 1.0, np.triu(is_free)
+    entries, partners = positions[is_free], partners[is_free]
+    moves = np.append(np.ones(len(entries)), sign * (partners != entries))
+    cells = np.tile(np.arange(len(entries)), 2), np.append(entries, partners)
+    return entries, csr_array((moves, cells), (len(entries), value.size))
+
+
+def distances_to_edges(constraint: str, value: Array) -> tuple[Array, Array]:
+    """How far each entry alone may fall, and rise, before it leaves its set."""
+    unbounded = np.full(value.shape, np.inf)
+    if constraint == "covariance":  # as a pair, with its mirror image
+        precisions = inverses(value)
+        roots = outer_roots(np.diagonal(precisions, axis1=-2, axis2=-1))
+        is_variance = np.eye(value.shape[-1], dtype=bool)
+        fall = 1 / np.where(is_variance, roots, roots + precisions)
+        return fall, np.divide(1, roots - precisions, out=unbounded, where=~is_variance)
+    if constraint in ("fraction", "probability", "simplex"):
+        return value, 1 - value
+    return value if constraint in ("positive", "non-negative") else unbounded, unbounded
+
+
+def check_mask(name: str, mask: Array, constraint: str, shape: tuple[int, ...]) -> Array:
+    """Return a mask of the entries that ``fixed`` holds; 0-d if that is all or none."""
+    mask = mask[..., np.newaxis] if (*mask.shape, 1) == shape else mask  # one column may be flat
+    if mask.shape not in ((), shape):
+        raise ParameterError(f"fixed[{name!r}] must have shape {shape}; got {mask.shape}.")
+    if mask.all() or not mask.any():
+        return np.array(mask.any())
+    return mask | mask.swapaxes(-1, -2) if constraint == "covariance" else mask
+
+
+def check_prior(prior: object, shape: tuple[int, ...] | None = None) -> Array | float:
+    """Return ``emission_prior``: a number, or an array that broadcasts to a ``shape``."""
+    if not isinstance(prior, Collection) or isinstance(prior, str):
+        return check_non_negative("emission_prior", prior)
+    array = check_floats("emission_prior", prior)
+    if not array.size or array.min() < 0:
+        raise ParameterError("emission_prior holds pseudo-counts, so none may be negative.")
+    if shape is not None and array.shape not in [shape[i:] for i in range(len(shape) + 1)]:
+        raise ParameterError(
+            f"emission_prior must be a number, or have the shape {shape[-1:]} or {shape}; got "
+            f"{array.shape}. If its columns are symbols, list them with symbols=."
+        )
+    return array
 
 
 def check_parameter(label: str, value: object, constraint: str, shape: tuple[int, ...]) -> Array:

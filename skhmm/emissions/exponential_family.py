@@ -60,6 +60,10 @@ class ExponentialFamily(Emission):
         """The parameters that suit the mean of each feature, over ``counts`` steps."""
         raise NotImplementedError
 
+    def _derivatives(self, counts: Array, totals: Sequence[Array]) -> Arrays:
+        """The derivative by each parameter of ``sum_f totals[f] eta_f - counts A(eta)``."""
+        raise NotImplementedError
+
     def _features(self, x: Array) -> Array:
         features = self._sufficient_statistics(x)
         return features[0] if len(features) == 1 else np.concatenate(features, axis=1)
@@ -80,6 +84,13 @@ class ExponentialFamily(Emission):
     def update(self, statistics: Arrays) -> Arrays:
         weight, width = statistics["weight"], self.n_columns_
         means = ratio(statistics["total"], weight, np.full(weight.shape, np.nan))
-        features = [means[:, first : first + width] for first in range(0, means.shape[1], width)]
-        values = self._estimate(weight[:, :width], features)
+        values = self._estimate(weight[:, :width], self._by_feature(means))
         return {name: np.ascontiguousarray(value) for name, value in values.items()}
+
+    def _gradient(self, statistics: Arrays) -> Arrays:
+        counts = statistics["weight"][:, : self.n_columns_]
+        return self._derivatives(counts, self._by_feature(statistics["total"]))
+
+    def _by_feature(self, table: Array) -> list[Array]:
+        width = self.n_columns_
+        return [table[:, first : first + width] for first in range(0, table.shape[1], width)]

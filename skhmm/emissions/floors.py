@@ -38,15 +38,21 @@ def is_positive_definite(matrices: Array) -> bool:
     if not (variances > 0).all():
         return False
     try:
-        np.linalg.cholesky(matrices / _outer_roots(variances))
+        np.linalg.cholesky(matrices / outer_roots(variances))
     except np.linalg.LinAlgError:
         return False
     return True
 
 
-def _outer_roots(variances: Array) -> Array:
+def outer_roots(variances: Array) -> Array:
     roots = np.sqrt(variances)
     return roots[..., np.newaxis] * roots[..., np.newaxis, :]
+
+
+def inverses(covariances: Array) -> Array:
+    """Invert matrices by way of their correlations, so that the units cost no digits."""
+    units = outer_roots(np.diagonal(covariances, axis1=-2, axis2=-1))
+    return np.linalg.inv(covariances / units) / units
 
 
 def floor_matrices(
@@ -58,7 +64,7 @@ def floor_matrices(
     The floors give way as far as the ``old`` matrices were below them, and for a matrix
     that ``is_believed`` and is thin only because its channels are closely correlated.
     """
-    identity, units = np.eye(floors.shape[-1]), _outer_roots(floors)
+    identity, units = np.eye(floors.shape[-1]), outer_roots(floors)
     standard = covariances / units
     rounding = 4 * len(identity) * float(np.finfo(float).eps)
     if is_positive_definite((standard - identity) * (1 - rounding * identity)):

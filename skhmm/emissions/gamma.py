@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import gammaln
+from scipy import stats
+from scipy.special import digamma, gammaln
 
 from .._base import saveable
 from .._typing import Array, Arrays, Covariates
 from .arithmetic import gamma_shape
+from .distributions import Distribution
 from .exponential_family import ExponentialFamily
 
 
@@ -63,6 +65,17 @@ class Gamma(ExponentialFamily):
 
     def _stabilise(self, x: Array) -> Array:
         return np.cbrt(x)  # Wilson and Hilferty's transformation
+
+    def _derivatives(self, counts: Array, totals: Sequence[Array]) -> Arrays:
+        means, shapes = self.means_, self.shapes_
+        excess = totals[0] / means - counts
+        return {
+            "means": shapes / means * excess,
+            "shapes": totals[1] - excess + counts * (np.log(shapes / means) - digamma(shapes)),
+        }
+
+    def _distribution(self) -> Distribution:
+        return stats.gamma(self.shapes_, scale=self.means_ / self.shapes_)
 
     def sample(self, states: Array, rng: np.random.Generator) -> Array:
         draws = rng.gamma(self.shapes_[states], (self.means_ / self.shapes_)[states])

@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
+from scipy import stats
 
 from .._base import saveable
 from .._checks import ParameterError, check_floats, check_non_negative, check_option
 from .._typing import Array, Arrays, Covariates
 from ..inference.lanes import to_lanes
 from ..inference.runner import Adder, Scorer
+from . import tails
 from .arithmetic import ratio
 from .base import Emission
-from .floors import DEFAULT_FLOOR, floor_matrices, is_positive_definite, variance_floors
+from .floors import DEFAULT_FLOOR, floor_matrices, inverses, is_positive_definite, variance_floors
 from .guesses import Sample
+from .held_normals import conditional_shifts, held_covariances
 from .normal import DiagonalNormals, FullNormals
 
 _LEAST_FLOOR = 1e-20  # even with reg_covar=0, a constant channel must not have variance 0
@@ -158,11 +161,9 @@ class Gaussian(Emission):
             return {"covariance_type": "tied"}
         return {"covariance_type": types[0]} if types else {}
 
-    def _count_free(self, allowed_moves: Array) -> int:
-        n_values = math.prod(self.parameter_shapes()["covariances"])
-        n_mirrored = n_values // self.n_columns_ * (self.n_columns_ - 1) // 2
-        is_mirrored = self._has_matrices and "covariances" not in self._fixed
-        return super()._count_free(allowed_moves) - is_mirrored * n_mirrored
+    def _constraint(self, name: str) -> str:
+        is_matrix = name == "covariances" and self._has_matrices
+        return "covariance" if is_matrix else self.parameters[name]
 
     def _reorder(self, order: Array, statistics: Arrays) -> tuple[Self, Arrays]:
         is_shared = self.covariance_type == "tied" and len(self._layout) == 1
@@ -230,15 +231,12 @@ class Gaussian(Emission):
         shape = self.means_.shape
         counts = statistics["weight"].reshape(shape)
         shift = ratio(statistics["first"].reshape(shape), counts, np.zeros(shape))
+        if self._has_matrices and "means" in self._fixed:
+            shift = conditional_shifts(shift, self._held("means"), self._each_covariance())
         new = self._replace(means_=self._unless_fixed("means", self.means_ + shift))
-        if "covariances" in self._fixed:
+        if self._is_fixed("covariances"):
             return new
-        second = new._restate(statistics, self)["second"]
-        second = second.reshape(*self._layout, *second.shape[1:])
-        weight = counts[..., np.newaxis] if self._has_matrices else counts
-        if self.covariance_type in ("tied", "spherical"):
-            axis = -3 if self._has_matrices else -1
-            second, weight = second.sum(axis=axis), weight.sum(axis=axis)
+        second, weight = self._pooled(new._restate(statistics, self))
         new.covariances_ = ratio(second, weight, self.covariances_)
         if self._has_floor:
             # A floor that follows the data only stops a variance from shrinking, so EM never falls.
@@ -250,7 +248,40 @@ class Gaussian(Emission):
                 else False
             )
             new.covariances_ = new._floored(floors, self.covariances_, self._is_auto & is_believed)
-        return new._constrained()
+        if "covariances" not in self._fixed:
+            return new._constrained()
+        best = new._replace(_fixed={})._constrained().covariances_
+        if self._has_matrices:
+            best = held_covariances(best, self._held("covariances"), self.covariances_)
+        return new._replace(covariances_=self._unless_fixed("covariances", best))
+
+    def _pooled(self, statistics: Arrays) -> tuple[Array, Array]:
+        """The sum of squares behind each of ``covariances_``, and its weight."""
+        second, counts = statistics["second"], statistics["weight"].reshape(self.means_.shape)
+        second = second.reshape(*self._layout, *second.shape[1:])
+        weight = counts[..., np.newaxis] if self._has_matrices else counts
+        if self.covariance_type in ("tied", "spherical"):
+            axis = -3 if self._has_matrices else -1
+            return second.sum(axis=axis), weight.sum(axis=axis)
+        return second, weight
+
+    def _gradient(self, statistics: Arrays) -> Arrays:
+        first, covariances = statistics["first"].reshape(self.means_.shape), self.covariances_
+        second, weight = self._pooled(statistics)
+        if not self._has_matrices:
+            spread = (second / covariances - weight) / (2 * covariances)
+            return {"means": first / self._variances(), "covariances": spread}
+        precisions = inverses(covariances)
+        return {
+            "means": (inverses(self._each_covariance()) @ first[..., np.newaxis])[..., 0],
+            "covariances": precisions @ (second - weight * covariances) @ precisions / 2,
+        }
+
+    def _tails(self, encoded: Sequence[Array]) -> Array:
+        shape = self.n_states_, -1, self.n_columns_
+        normals = stats.norm(self.means_.reshape(shape), np.sqrt(self._variances()).reshape(shape))
+        each = tails.of_scipy(normals, encoded[0][:, np.newaxis, np.newaxis])
+        return np.einsum("...kmc,km->...kc", each, self._component_weights().reshape(shape[:2]))
 
     def _variance_floors(self, means: Array, variances: Array, counts: Array) -> Array:
         share = DEFAULT_FLOOR if self._is_auto else max(float(self.reg_covar), _LEAST_FLOOR)
@@ -276,12 +307,14 @@ class Gaussian(Emission):
         return self._replace(covariances_=self._floored(floors[np.newaxis]))
 
     def _on_floor(self, counts: Array) -> Array:
-        if not self._has_floor or "covariances" in self._fixed:
+        if not self._has_floor or self._is_fixed("covariances"):
             return np.zeros((self.n_states_, self.n_columns_), bool)
         counts = (counts * self._component_weights().T).T[..., np.newaxis]
         is_low = self._variances() <= 1.001 * self._variance_floors(
             self.means_, 0 * self.means_, counts
         )
+        if "covariances" in self._fixed:
+            is_low &= ~self._replace(covariances_=self._held("covariances"))._variances()
         return np.any(is_low.reshape(self.n_states_, -1, self.n_columns_), axis=1)
 
     def _units(self) -> Array:
@@ -299,7 +332,7 @@ class Gaussian(Emission):
         wide = self._replace(
             means_=np.zeros(shapes["means"]) + self.centre_,
             covariances_=np.zeros(shapes["covariances"]) + variances,
-            _fixed=frozenset(),
+            _fixed={},
         )
         statistics = wide._zero_statistics()
         weights = to_lanes(responsibilities * sample.weights[:, np.newaxis], 0.0)

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import stats
 
 from .._base import saveable
 from .._typing import Array, Arrays
 from .clustering import standardised
+from .distributions import Distribution
 from .exponential_family import ExponentialFamily
 
 
@@ -56,6 +58,20 @@ class LogNormal(ExponentialFamily):
 
     def _coordinates(self, encoded: Sequence[Array], weights: Array) -> Array:
         return standardised(encoded[0][:, : self.n_columns_], weights)
+
+    def _derivatives(self, counts: Array, totals: Sequence[Array]) -> Arrays:
+        mean, variance = self.log_means_, self.log_variances_
+        squares = totals[1] - mean * (2 * totals[0] - counts * mean)
+        return {
+            "log_means": (totals[0] - counts * mean) / variance,
+            "log_variances": (squares / variance - counts) / (2 * variance),
+        }
+
+    def _observed(self, encoded: Sequence[Array]) -> Array:
+        return np.exp(super()._observed(encoded))
+
+    def _distribution(self) -> Distribution:
+        return stats.lognorm(np.sqrt(self.log_variances_), scale=np.exp(self.log_means_))
 
     def sample(self, states: Array, rng: np.random.Generator) -> Array:
         return rng.lognormal(self.log_means_[states], np.sqrt(self.log_variances_)[states])

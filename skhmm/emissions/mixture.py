@@ -12,7 +12,7 @@ from .._simd import exp, load, log, maximum, splat, store, where
 from .._typing import Array, Arrays
 from ..inference.runner import Adder, Scorer
 from ..inference.scratch import lane_array
-from .arithmetic import draw_from_rows, log_of, normalise_rows
+from .arithmetic import draw_from_rows, log_of, normalise_rows, over_probabilities
 from .clustering import standardised, tightest_clusters
 from .gaussian import Gaussian
 from .guesses import STICKINESS, Guess, Sample, by_kmeans, by_neighbours, by_spread
@@ -134,6 +134,10 @@ class GaussianMixture(Gaussian):
     def _maximise(self, statistics: Arrays) -> Self:
         weights = self._unless_fixed("weights", normalise_rows(statistics["mixed"], self.weights_))
         return super()._maximise(statistics)._replace(weights_=weights)
+
+    def _gradient(self, statistics: Arrays) -> Arrays:
+        by_weight = over_probabilities(statistics["mixed"], self.weights_)
+        return super()._gradient(statistics) | {"weights": by_weight}
 
     def _component_weights(self) -> Array:
         return self.weights_

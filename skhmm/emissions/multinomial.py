@@ -4,13 +4,17 @@ from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
 from scipy.special import gammaln
 
 from .._base import saveable
 from .._checks import check_non_negative
 from .._typing import Array, Arrays
 from ..sequences.batch import Subsample
-from .arithmetic import dirichlet_log_prior, log_of
+from . import tails
+from .arithmetic import log_of, over_probabilities
+from .constraints import check_prior
 from .exponential_family import ExponentialFamily
 
 
@@ -22,8 +26,9 @@ class Multinomial(ExponentialFamily):
 
     Parameters
     ----------
-    emission_prior : float, default=0.2
-        A pseudo-count added to each column's total; 0 gives plain maximum likelihood.
+    emission_prior : float or array-like, default=0.2
+        A pseudo-count added to each column's total; 0 gives plain maximum likelihood. An array
+        gives one for each column, or for each state and column.
     n_trials : int, default=None
         The total of each step in samples and forecasts. None takes the mean training total.
 
@@ -49,12 +54,12 @@ class Multinomial(ExponentialFamily):
     probabilities_: Array
     mean_total_ = 1.0
 
-    def __init__(self, *, emission_prior: float = 0.2, n_trials: int | None = None) -> None:
+    def __init__(self, *, emission_prior: ArrayLike = 0.2, n_trials: int | None = None) -> None:
         self.emission_prior = emission_prior
         self.n_trials = n_trials
 
     def _check_settings(self) -> None:
-        check_non_negative("emission_prior", self.emission_prior)
+        check_prior(self.emission_prior)
         check_non_negative("n_trials", self._n_trials())
 
     def _n_trials(self) -> int:
@@ -78,16 +83,24 @@ class Multinomial(ExponentialFamily):
         return [log_of(self.probabilities_), ones], 0 * ones
 
     def _estimate(self, counts: Array, means: Sequence[Array]) -> Arrays:
-        totals = counts * means[0] + self.emission_prior
+        totals = counts * means[0] + self._pseudo_counts()["probabilities"]
         return {"probabilities": totals / totals.sum(axis=1, keepdims=True)}
 
-    def _log_prior(self) -> float:
-        return dirichlet_log_prior(self.probabilities_, 0 if self._fixed else self.emission_prior)
+    def _pseudo_counts(self) -> dict[str, Array | float]:
+        shape = self.n_states_, self.n_columns_
+        return {"probabilities": check_prior(self.emission_prior, shape)}
 
     def _coordinates(self, encoded: Sequence[Array], weights: Array) -> Array:
         counts = np.nan_to_num(encoded[0][:, :-1]) + 0.25
         roots = np.sqrt(counts / counts.sum(axis=1, keepdims=True))
         return roots - np.average(roots, axis=0, weights=weights)
+
+    def _derivatives(self, counts: Array, totals: Sequence[Array]) -> Arrays:
+        return {"probabilities": over_probabilities(totals[0], self.probabilities_)}
+
+    def _tails(self, encoded: Sequence[Array]) -> Array:
+        x = self._observed(encoded)[:, np.newaxis]
+        return tails.of_scipy(stats.binom(x.sum(axis=2, keepdims=True), self.probabilities_), x)
 
     def sample(self, states: Array, rng: np.random.Generator) -> Array:
         rows = self.probabilities_ / self.probabilities_.sum(axis=1, keepdims=True)

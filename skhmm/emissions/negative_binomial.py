@@ -1,20 +1,20 @@
 """Counts that vary more than Poisson counts do."""
 
 import numpy as np
+from scipy import stats
 
 from .._base import saveable
 from .._typing import Array, Arrays, Covariates
-from ..inference.runner import Adder, Scorer
 from .arithmetic import weighted_moments
-from .base import Emission
+from .distributions import Distribution
 from .poisson import LEAST_RATE
-from .scale_mixtures import next_shapes, poisson_gamma_adder, poisson_gamma_scorer
+from .scale_mixtures import PoissonGamma, next_shapes
 
 _LARGEST_SHAPE = 1e6  # all but Poisson; beyond it, the log-gamma terms lose digits
 
 
 @saveable
-class NegativeBinomial(Emission):
+class NegativeBinomial(PoissonGamma):
     """Overdispersed counts, such as reads of a gene or cases of a disease.
 
     It is ``scipy.stats.nbinom(shape, shape / (shape + mean))``: a Poisson count whose rate has a
@@ -43,22 +43,10 @@ class NegativeBinomial(Emission):
     parameters = {"means": "positive", "shapes": "positive"}
     support = "count"
     _location = "means"
-    means_: Array
-    shapes_: Array
 
     def __init__(self, *, covariates: Covariates = None, lags: int = 0) -> None:
         self.covariates = covariates
         self.lags = lags
-
-    def _scorer(self) -> Scorer:
-        return poisson_gamma_scorer(self.means_, self.shapes_)
-
-    def _zero_statistics(self) -> Arrays:
-        shape = self.n_states_, self.n_columns_
-        return {name: np.zeros(shape) for name in ("weight", "total", "gap")}
-
-    def _adder(self) -> Adder:
-        return poisson_gamma_adder(self.means_, self.shapes_)
 
     def update(self, statistics: Arrays) -> Arrays:
         means, gap = (statistics[name] / statistics["weight"] for name in ("total", "gap"))
@@ -70,6 +58,9 @@ class NegativeBinomial(Emission):
         mean = mean.clip(LEAST_RATE)
         shapes = mean**2 / np.maximum(variance - mean, 0.1 * mean)
         return {"means": mean, "shapes": shapes.clip(0.01, _LARGEST_SHAPE)}
+
+    def _distribution(self) -> Distribution:
+        return stats.nbinom(self.shapes_, self.shapes_ / (self.shapes_ + self.means_))
 
     def sample(self, states: Array, rng: np.random.Generator) -> Array:
         return rng.poisson(rng.gamma(self.shapes_[states], (self.means_ / self.shapes_)[states]))

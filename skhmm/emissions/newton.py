@@ -37,6 +37,7 @@ class NewtonFamily(Emission):
     """
 
     _outlier_gap = 20.0  # the tails may be heavy
+    _update_sees_fixed = True
 
     def _edges(self) -> tuple[Array, Array]:
         """The ends of each state's support."""
@@ -125,11 +126,11 @@ class NewtonFamily(Emission):
         }
 
     def update(self, statistics: Arrays) -> Arrays:
-        is_free = np.array([name not in self._fixed for name in self.parameters])
+        is_free = ~np.stack([self._held(name) for name in self.parameters], axis=-1)
         score, information = statistics["score"] * is_free, statistics["information"]
         units = np.sqrt(np.einsum("kcpp->kcp", information)) + 1e-150
-        scale = np.outer(is_free, is_free) / units[..., np.newaxis] / units[..., np.newaxis, :]
-        ridge = np.diag(np.where(is_free, 1e-9, 1.0))
+        scale = (is_free / units)[..., np.newaxis] * (is_free / units)[..., np.newaxis, :]
+        ridge = np.where(is_free, 1e-9, 1.0)[..., np.newaxis] * np.eye(len(self.parameters))
         curvature = np.nan_to_num(statistics["curvature"] * scale) + ridge
         is_concave = np.linalg.eigvalsh(curvature)[..., :1, np.newaxis] > _LEAST_CURVATURE
         curvature = np.where(is_concave, curvature, information * scale + ridge)

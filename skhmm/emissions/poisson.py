@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
+from scipy import stats
 
 from .._base import saveable
 from .._typing import Array, Arrays, Covariates
 from ..inference.runner import Scorer
-from .arithmetic import log_of
+from .arithmetic import log_of, over_probabilities
+from .distributions import Distribution
 from .exponential_family import ExponentialFamily
 from .factorials import over_factorials
 
@@ -63,6 +65,12 @@ class Poisson(ExponentialFamily):
     def _coordinates(self, encoded: Sequence[Array], weights: Array) -> Array:
         roots = np.sqrt(encoded[0])  # their spread is the same at every rate
         return np.nan_to_num(roots - np.sqrt(self._scales().centre))
+
+    def _derivatives(self, counts: Array, totals: Sequence[Array]) -> Arrays:
+        return {"rates": over_probabilities(totals[0], self.rates_) - counts}
+
+    def _distribution(self) -> Distribution:
+        return stats.poisson(self.rates_)
 
     def sample(self, states: Array, rng: np.random.Generator) -> Array:
         return rng.poisson(self.rates_[states])

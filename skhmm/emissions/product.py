@@ -117,23 +117,29 @@ class Product(Emission):
         return self._with_parts([f._declare(_within(p, values)) for p, f, _ in self._each()])
 
     def _for_training(
-        self, n_states: int, given: Mapping[str, object], fixed: frozenset[str]
+        self, n_states: int, given: Mapping[str, object], fixed: Mapping[str, Array]
     ) -> Self:
         parts = []
         checked: Arrays = {}
+        masks: Arrays = {}
         for prefix, part, _ in self._each():
-            fixed_here = frozenset(_within(prefix, dict.fromkeys(fixed)))
+            fixed_here = _within(prefix, fixed)
             with _naming(prefix):
                 parts.append(part._for_training(n_states, _within(prefix, given), fixed_here))
             checked |= _prefixed(prefix, dict(parts[-1]._given))
-        return self._with_parts(parts)._replace(n_states_=n_states, _given=checked, _fixed=fixed)
+            masks |= _prefixed(prefix, dict(parts[-1]._fixed))
+        return self._with_parts(parts)._replace(n_states_=n_states, _given=checked, _fixed=masks)
 
     def _after_training(self) -> Self:
         parts = [part._after_training() for part in self._parts().values()]
         return Emission._after_training(self._with_parts(parts))
 
-    def _count_free(self, allowed_moves: Array) -> int:
-        return sum(part._count_free(allowed_moves) for part in self._parts().values())
+    def _unless_fixed(self, name: str, value: Array) -> Array:
+        prefix, part = next((p, f) for p, f, _ in self._each() if name in _prefixed(p, f._values()))
+        return part._unless_fixed(name.removeprefix(prefix), value)
+
+    def _free(self, allowed_moves: Array) -> dict[str, tuple[str, Array]]:
+        return {p + n: v for p, f, _ in self._each() for n, v in f._free(allowed_moves).items()}
 
     def _reorder(self, order: Array, statistics: Arrays) -> tuple[Self, Arrays]:
         parts = []
@@ -219,6 +225,9 @@ class Product(Emission):
     def _has_spike(self, counts: Array) -> bool:
         return any(part._has_spike(counts) for part in self._parts().values())
 
+    def _pseudo_counts(self) -> dict[str, Array | float]:
+        return {p + n: v for p, f, _ in self._each() for n, v in f._pseudo_counts().items()}
+
     def _log_prior(self) -> float:
         return sum(part._log_prior() for part in self._parts().values())
 
@@ -230,6 +239,18 @@ class Product(Emission):
 
     def _own_statistics(self, count: float) -> Arrays:
         return {p + n: v for p, f, _ in self._each() for n, v in f._own_statistics(count).items()}
+
+    def _for_gradient(self) -> Self:
+        return self._with_parts([part._for_gradient() for part in self._parts().values()])
+
+    def _gradient(self, statistics: Arrays) -> Arrays:
+        gradient: Arrays = {}
+        for prefix, part, _ in self._each():
+            gradient |= _prefixed(prefix, part._gradient(_within(prefix, statistics)))
+        return gradient
+
+    def _tails(self, encoded: Sequence[Array]) -> Array:
+        return np.concatenate([f._tails(encoded[arrays]) for _, f, arrays in self._each()], axis=-1)
 
     def _coordinates(self, encoded: Sequence[Array], weights: Array) -> Array:
         return np.hstack(

@@ -27,7 +27,7 @@ def _with_valid(family: Family, values: Arrays) -> Family:
     A value on the edge of its set, such as a variance of 0, is approached by half.
     """
     is_valid = np.ones((family.n_states_, family.n_columns_), bool)
-    values = {name: value for name, value in values.items() if name not in family._fixed}
+    values = {name: family._unless_fixed(name, value) for name, value in values.items()}
     for name, value in values.items():
         test = CONSTRAINTS[family.parameters[name]].holds
         if not (holds := np.isfinite(value) & test(value)).all():

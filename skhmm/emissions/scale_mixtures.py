@@ -1,4 +1,4 @@
-"""Kernels for Student's t and the negative binomial, each of which hides a gamma variable u.
+"""The E-steps of Student's t and the negative binomial, each of which hides a gamma variable u.
 
 Parameters are ``(states, columns)``, and NaN is skipped. The shape of u is re-estimated from the
 *gap*, the mean of ``E[u] - E[log u] - 1``. Plain EM takes hundreds of passes over a large shape,
@@ -8,6 +8,7 @@ u would give over that which x gives, which makes the update a step of Fisher sc
 
 import math
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from scipy.special import betaln, digamma, gammaln
@@ -17,6 +18,7 @@ from .._simd import Vector, fma, lane_sum, load, log, splat, store, where
 from .._typing import Array, Arrays
 from ..inference.runner import Adder, Scorer
 from .arithmetic import gamma_shape
+from .base import Emission
 from .factorials import over_factorials
 
 _SHIFT = 10  # from here up, five terms of Stirling's series are good to 1e-13
@@ -30,54 +32,102 @@ def next_shapes(shapes: Array, gaps: Array) -> Array:
 
 def _sped_up(gaps: Array, counts: Array, shapes: Array, factors: Array) -> Array:
     at_rest = counts * (np.log(shapes) - digamma(shapes))
-    return at_rest + (gaps - at_rest) * np.minimum(factors, _MOST_SPEED_UP)
+    return at_rest + (gaps - at_rest) * factors
 
 
-def poisson_gamma_scorer(means: Array, shapes: Array) -> Scorer:
-    offsets = -shapes * np.log1p(means / shapes) - gammaln(shapes)
-    tables = shapes, -np.log1p(shapes / means), offsets
-    return over_factorials(
-        Scorer(len(means), lambda x, out: _poisson_gamma_scores(x[0], *tables, out))
-    )
+def _shape_gradient(gaps: Array, counts: Array, shapes: Array, factors: Array) -> Array:
+    """The derivative of the log-likelihood by the shapes of u, from gaps that were sped up."""
+    return (counts * (np.log(shapes) - digamma(shapes)) - gaps) / factors
 
 
-def poisson_gamma_adder(means: Array, shapes: Array) -> Adder:
-    def add(observed: Sequence[Array], posteriors: Array, sums: Arrays) -> None:
-        weight, gap = np.zeros((2, *means.shape))
-        _add_poisson_gamma_moments(
-            observed[0], posteriors, means, shapes, weight, sums["total"], gap
+class PoissonGamma(Emission):
+    """The E-step of the negative binomial."""
+
+    means_: Array
+    shapes_: Array
+
+    def _speed_up(self) -> Array:
+        return np.minimum((1 + self.shapes_ / self.means_) ** 2, _MOST_SPEED_UP)
+
+    def _scorer(self) -> Scorer:
+        means, shapes = self.means_, self.shapes_
+        offsets = -shapes * np.log1p(means / shapes) - gammaln(shapes)
+        tables = shapes, -np.log1p(shapes / means), offsets
+        return over_factorials(
+            Scorer(len(means), lambda x, out: _poisson_gamma_scores(x[0], *tables, out))
         )
-        sums["weight"] += weight
-        sums["gap"] += _sped_up(gap, weight, shapes, (1 + shapes / means) ** 2)
 
-    return add
+    def _zero_statistics(self) -> Arrays:
+        shape = self.n_states_, self.n_columns_
+        return {name: np.zeros(shape) for name in ("weight", "total", "gap")}
+
+    def _adder(self) -> Adder:
+        means, shapes, factors = self.means_, self.shapes_, self._speed_up()
+
+        def add(observed: Sequence[Array], posteriors: Array, sums: Arrays) -> None:
+            weight, gap = np.zeros((2, *means.shape))
+            _add_poisson_gamma_moments(
+                observed[0], posteriors, means, shapes, weight, sums["total"], gap
+            )
+            sums["weight"] += weight
+            sums["gap"] += _sped_up(gap, weight, shapes, factors)
+
+        return add
+
+    def _gradient(self, statistics: Arrays) -> Arrays:
+        means, shapes, weight = self.means_, self.shapes_, statistics["weight"]
+        return {
+            "means": (statistics["total"] / means - weight) * shapes / (means + shapes),
+            "shapes": _shape_gradient(statistics["gap"], weight, shapes, self._speed_up()),
+        }
 
 
-def student_scorer(means: Array, scales: Array, dofs: Array) -> Scorer:
-    offsets = -betaln(0.5, dofs / 2) - np.log(np.sqrt(dofs) * scales)
-    return Scorer(
-        len(means), lambda x, out: _student_scores(x[0], means, scales, dofs, offsets, out)
-    )
+class NormalGamma(Emission):
+    """The E-step of Student's t."""
 
+    means_: Array
+    scales_: Array
+    dofs_: Array
 
-def student_adder(means: Array, scales: Array, dofs: Array) -> Adder:
-    offsets = np.log((dofs + 1) / 2) - digamma((dofs + 1) / 2)
-    factors = (dofs + 2.4) ** 2 / 7  # matches the ratio at 1 degree of freedom, and in the limit
+    def _speed_up(self) -> Array:
+        """It matches the ratio at 1 degree of freedom, and in the limit."""
+        return np.minimum((self.dofs_ + 2.4) ** 2 / 7, _MOST_SPEED_UP)
 
-    def add(observed: Sequence[Array], posteriors: Array, sums: Arrays) -> None:
-        moments = np.zeros(sums["moments"].shape)
-        _add_student_moments(observed[0], posteriors, means, scales, dofs, offsets, moments)
-        moments[..., -1] = _sped_up(moments[..., -1], moments[..., 0], dofs / 2, factors)
-        sums["moments"] += moments
+    def _scorer(self) -> Scorer:
+        means, scales, dofs = self.means_, self.scales_, self.dofs_
+        offsets = -betaln(0.5, dofs / 2) - np.log(np.sqrt(dofs) * scales)
+        return Scorer(
+            len(means), lambda x, out: _student_scores(x[0], means, scales, dofs, offsets, out)
+        )
 
-    return add
+    def _zero_statistics(self) -> Arrays:
+        return {"moments": np.zeros((self.n_states_, self.n_columns_, 5))}
 
+    def _adder(self) -> Adder:
+        means, scales, dofs, factors = self.means_, self.scales_, self.dofs_, self._speed_up()
+        offsets = np.log((dofs + 1) / 2) - digamma((dofs + 1) / 2)
 
-def shifted_student_moments(moments: Array, shift: Array) -> Array:
-    """Restate the moments for means that have moved by ``shift``."""
-    count, precision, first, second, gap = np.moveaxis(moments, -1, 0)
-    first, second = first - shift * precision, second - shift * (2 * first - shift * precision)
-    return np.stack([count, precision, first, second, gap], axis=-1)
+        def add(observed: Sequence[Array], posteriors: Array, sums: Arrays) -> None:
+            moments = np.zeros(sums["moments"].shape)
+            _add_student_moments(observed[0], posteriors, means, scales, dofs, offsets, moments)
+            moments[..., -1] = _sped_up(moments[..., -1], moments[..., 0], dofs / 2, factors)
+            sums["moments"] += moments
+
+        return add
+
+    def _restate(self, statistics: Arrays, old: Self) -> Arrays:
+        count, precision, first, second, gap = np.moveaxis(statistics["moments"], -1, 0)
+        shift = self.means_ - old.means_
+        first, second = first - shift * precision, second - shift * (2 * first - shift * precision)
+        return {"moments": np.stack([count, precision, first, second, gap], axis=-1)}
+
+    def _gradient(self, statistics: Arrays) -> Arrays:
+        count, _, first, second, gap = np.moveaxis(statistics["moments"], -1, 0)
+        return {
+            "means": first / self.scales_**2,
+            "scales": (second / self.scales_**2 - count) / self.scales_,
+            "dofs": _shape_gradient(gap, count, self.dofs_ / 2, self._speed_up()) / 2,
+        }
 
 
 @inlined

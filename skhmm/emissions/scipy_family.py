@@ -67,6 +67,9 @@ class ScipyFamily(NewtonFamily):
         log_density = self.distribution.logpmf if self._is_discrete else self.distribution.logpdf
         return log_density(x, **self._arguments(self._values()))
 
+    def _distribution(self) -> Distribution:
+        return self.distribution(**self._arguments(self._values()))
+
     def _rough_fits(self, values: Array) -> list[Arrays]:
         if self._is_discrete:
             return list(map(self._sized, (1.0, values.mean() + 0.5, 2 * values.max() + 1)))

@@ -1,21 +1,19 @@
 """Real numbers with heavy tails."""
 
-from typing import Self
-
 import numpy as np
+from scipy import stats
 
 from .._base import saveable
 from .._typing import Array, Arrays, Covariates
-from ..inference.runner import Adder, Scorer
 from .arithmetic import weighted_moments
-from .base import Emission
-from .scale_mixtures import next_shapes, shifted_student_moments, student_adder, student_scorer
+from .distributions import Distribution
+from .scale_mixtures import NormalGamma, next_shapes
 
 _FEWEST_DOFS, _MOST_DOFS = 1.0, 1000.0  # with fewer, the tails would excuse a spike
 
 
 @saveable
-class StudentT(Emission):
+class StudentT(NormalGamma):
     """Real numbers with heavy tails, such as returns: ``scipy.stats.t(dof, mean, scale)``.
 
     Parameters
@@ -43,25 +41,10 @@ class StudentT(Emission):
     _grid_margin = 2.0  # its peak is sharper than a normal one
     _keeps_to_floor = True
     _location = "means"
-    means_: Array
-    scales_: Array
-    dofs_: Array
 
     def __init__(self, *, covariates: Covariates = None, lags: int = 0) -> None:
         self.covariates = covariates
         self.lags = lags
-
-    def _scorer(self) -> Scorer:
-        return student_scorer(self.means_, self.scales_, self.dofs_)
-
-    def _zero_statistics(self) -> Arrays:
-        return {"moments": np.zeros((self.n_states_, self.n_columns_, 5))}
-
-    def _adder(self) -> Adder:
-        return student_adder(self.means_, self.scales_, self.dofs_)
-
-    def _restate(self, statistics: Arrays, old: Self) -> Arrays:
-        return {"moments": shifted_student_moments(statistics["moments"], self.means_ - old.means_)}
 
     def update(self, statistics: Arrays) -> Arrays:
         count, precision, first, second, gap = np.moveaxis(statistics["moments"], -1, 0)
@@ -83,6 +66,9 @@ class StudentT(Emission):
 
     def _sort_keys(self) -> tuple[Array, Array]:
         return self.means_, self.scales_**2
+
+    def _distribution(self) -> Distribution:
+        return stats.t(self.dofs_, self.means_, self.scales_)
 
     def sample(self, states: Array, rng: np.random.Generator) -> Array:
         return self.means_[states] + self.scales_[states] * rng.standard_t(self.dofs_[states])

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import i0e, i1e
+from scipy.special import i0e
 
 from .._base import saveable
 from .._typing import Array, Arrays
+from . import tails
+from .arithmetic import mean_length
 from .exponential_family import ExponentialFamily
 
 
@@ -42,16 +44,15 @@ class VonMises(ExponentialFamily):
         return np.cos(x), np.sin(x)
 
     def _natural_parameters(self) -> tuple[Sequence[Array], Array]:
-        kappa = self.concentrations_
-        slopes = [kappa * np.cos(self.means_), kappa * np.sin(self.means_)]
-        return slopes, np.log(2 * np.pi * i0e(kappa)) + kappa
+        mean, kappa = self.means_, self.concentrations_
+        return [kappa * np.cos(mean), kappa * np.sin(mean)], np.log(2 * np.pi * i0e(kappa)) + kappa
 
     def _estimate(self, counts: Array, means: Sequence[Array]) -> Arrays:
         mean = self._unless_fixed("means", np.arctan2(means[1], means[0]))
         length = (means[0] * np.cos(mean) + means[1] * np.sin(mean)).clip(1e-12, 1 - 1e-12)
         kappa = length * (2 - length**2) / (1 - length**2)  # Banerjee's guess, then Newton's method
         for _ in range(4):
-            found = i1e(kappa) / i0e(kappa)
+            found = mean_length(kappa)
             step = (found - length) / (1 - found**2 - found / kappa)
             kappa = np.where(kappa < 1e5, kappa - step, kappa)
         most = np.maximum(1 / self._variance_floors(mean, 1 / kappa, counts), self.concentrations_)
@@ -65,13 +66,23 @@ class VonMises(ExponentialFamily):
     def _coordinates(self, encoded: Sequence[Array], weights: Array) -> Array:
         return np.nan_to_num(encoded[0] - np.nan_to_num(encoded[0]).T @ weights / weights.sum())
 
+    def _derivatives(self, counts: Array, totals: Sequence[Array]) -> Arrays:
+        turned = (totals[0] + 1j * totals[1]) / np.exp(1j * self.means_)
+        along = turned.real - counts * mean_length(self.concentrations_)
+        return {"means": self.concentrations_ * turned.imag, "concentrations": along}
+
+    def _tails(self, encoded: Sequence[Array]) -> Array:
+        return tails.of_angles(self.means_, self.concentrations_, self._observed(encoded))
+
+    def _observed(self, encoded: Sequence[Array]) -> Array:
+        return np.arctan2(*self._by_feature(encoded[0])[::-1])
+
     def sample(self, states: Array, rng: np.random.Generator) -> Array:
         return rng.vonmises(self.means_[states], self.concentrations_[states])
 
     def mean_and_variance(self) -> tuple[Array, Array]:
         """Give the mean direction, and the variance of the wrapped normal that is most alike."""
-        length = i1e(self.concentrations_) / i0e(self.concentrations_)
-        return self.means_, -2 * np.log(length.clip(1e-300))
+        return self.means_, -2 * np.log(mean_length(self.concentrations_).clip(1e-300))
 
     def _forecast(self, before: Array, states: Array) -> Arrays:
         means, variances = self.mean_and_variance()

@@ -105,17 +105,32 @@ class ZeroInflated(Product):
         slopes = [log_of(extra + (1 - extra) * self._zeros()[1]), log_of(1 - extra)]
         return [linear_scorer(slopes, 0 * extra), self.family_._scorer()]
 
+    def _with_zeros_shared(self, statistics: Arrays) -> Arrays:
+        """Hand a family of counts its share of the zeros, which all went to ``zero_``."""
+        if not self._is_discrete:
+            return statistics
+        (zeros, own), extra = self._zeros(), self.zero_.probabilities_
+        totals = statistics["zero__total"].copy()
+        share = (1 - extra) * own / np.maximum(extra + (1 - extra) * own, 1e-300)
+        handed = totals[:, : self.n_columns_] * share
+        totals += np.hstack([-handed, handed])
+        statistics = statistics | {"zero__total": totals}
+        for name, value in self.family_._sum_steps(zeros, handed.T).items():
+            statistics["family__" + name] = statistics["family__" + name] + value
+        return statistics
+
     def _maximise(self, statistics: Arrays) -> Self:
-        if self._is_discrete:  # hand the family its share of the zeros
-            (zeros, own), extra = self._zeros(), self.zero_.probabilities_
-            totals = statistics["zero__total"].copy()
-            share = (1 - extra) * own / np.maximum(extra + (1 - extra) * own, 1e-300)
-            handed = totals[:, : self.n_columns_] * share
-            totals[:, : self.n_columns_] -= handed
-            statistics = statistics | {"zero__total": totals}
-            for name, value in self.family_._sum_steps(zeros, handed.T).items():
-                statistics["family__" + name] = statistics["family__" + name] + value
-        return super()._maximise(statistics)
+        return super()._maximise(self._with_zeros_shared(statistics))
+
+    def _gradient(self, statistics: Arrays) -> Arrays:
+        return super()._gradient(self._with_zeros_shared(statistics))
+
+    def _tails(self, encoded: Sequence[Array]) -> Array:
+        x = np.where(self.zero_._observed(encoded) == 1, 0.0, self.family_._observed(encoded[1:]))
+        with np.errstate(divide="ignore"):  # the family may take the logarithm of a 0
+            own = self.family_._tails([self.family_._features(x)])
+        extra = self.zero_.probabilities_
+        return (1 - extra) * own + extra * np.array([x > 0, x == 0, x < 0])[:, :, np.newaxis]
 
     def sample(self, states: Array, rng: np.random.Generator) -> Array:
         return np.where(self.zero_.sample(states, rng), 0, self.family_.sample(states, rng))

@@ -79,7 +79,8 @@ def _set_up(hmm: "HMMEstimator", continuing: bool) -> tuple[Trainer, Model | Emi
         if name not in given and name not in transitions.given and not hmm._is_warm():
             init = name + "_init" if hasattr(hmm, name + "_init") else "emissions_init"
             raise ParameterError(f"fixed holds {name!r}, so {init} must give its value.")
-    emission = emission._for_training(hmm.n_states, given, transitions.fixed.intersection(names))
+    masks = dict.fromkeys(transitions.fixed.intersection(names), np.array(True))
+    emission = emission._for_training(hmm.n_states, given, masks)
     moves = transitions.topology.moves
     hmm.n_parameters_ = transitions.count_free() + emission._count_free(moves)
     trainer = Trainer(transitions, hmm.algorithm == "viterbi", hmm.max_iter, hmm.tol)

@@ -35,7 +35,7 @@ def find_twins(values: Arrays, n_states: int) -> Array:
 def rests_on_given(emission: Emission, topology: Topology, corpus: Corpus) -> bool:
     """Tell whether given values must set the states apart, as neither labels nor order will."""
     given = dict(emission._given)
-    if not emission._places(given) or corpus.is_labelled or emission._fixed >= given.keys():
+    if not emission._places(given) or corpus.is_labelled or all(map(emission._is_fixed, given)):
         return False
     return not any(map(topology.is_ordered, topology.branches()))
 
@@ -95,9 +95,10 @@ def make_starts(
             started = emission._start(sample, responsibilities, rng)
         if separates:
             values = {name: value.copy() for name, value in given.items()}
-            for name in values.keys() - emission._fixed:
-                if len(values[name]) == n_states:
-                    values[name][twins] = started._values()[name][twins]
+            for name, value in values.items():
+                if len(value) == n_states and not emission._is_fixed(name):
+                    value[twins] = started._values()[name][twins]
+                    values[name] = emission._with_values(given)._unless_fixed(name, value)
         starts.append(Model(transitions.start(length, stickiness), started._with_values(values)))
     return starts
 
