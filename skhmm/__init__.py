@@ -2,6 +2,7 @@
 
 from ._base import blank_instance
 from .divergence import Divergence, hmm_divergence
+from .field.estimator import HiddenMarkovField
 from .inference.trellis import ForwardBackward
 from .markov_chain.estimator import MarkovChain
 from .models.hmm import HMMEstimator
@@ -48,6 +49,7 @@ __all__ = [
     "HMMOutlierDetector",
     "HMMStream",
     "HMMTagger",
+    "HiddenMarkovField",
     "KLPermutationSelector",
     "MarkovChain",
     "MixedForecast",

@@ -55,6 +55,7 @@ def fitted_estimators(fit=True):
             None,
         ),
         "detector": (skhmm.HMMOutlierDetector(skhmm.GaussianHMMEstimator(**quick)), numbers, None),
+        "field": (skhmm.HiddenMarkovField(n_init=1, random_state=0), numbers, None),
         "tempered": (skhmm.HMMClassifier(with_deltas, temperature="cv"), numbers, y),
         "tagger": (skhmm.HMMTagger(), words, tags),
         "hybrid": (skhmm.HMMTagger(GaussianNB()), numbers, counts[..., 0] > 1),

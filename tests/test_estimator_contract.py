@@ -21,6 +21,7 @@ from skhmm import (
     FisherScores,
     GaussianHMMEstimator,
     GaussianMixtureHMMEstimator,
+    HiddenMarkovField,
     HMMClassifier,
     HMMEstimator,
     HMMTagger,
@@ -59,6 +60,7 @@ ROWS_ARE_STEPS = {
         HMMClassifier(GaussianMixtureHMMEstimator()),
         DiscriminativeHMMClassifier(),
         FisherScores(),
+        HiddenMarkovField(),
         Deltas(),
         VectorQuantizer(),
         PerStep(StandardScaler()),
@@ -66,7 +68,7 @@ ROWS_ARE_STEPS = {
     ids=repr,
 )
 def test_check_estimator(estimator):
-    reads_series = isinstance(estimator, HMMEstimator | Deltas) and not hasattr(
+    reads_series = isinstance(estimator, HMMEstimator | Deltas | HiddenMarkovField) and not hasattr(
         estimator, "symbols"
     )
     results = check_estimator(
@@ -163,6 +165,8 @@ BAD_VALUES = {
     "handle_unknown": ["ignore"],
     "covariance_type": ["diagonal"],
     "reg_covar": [-1],
+    "connectivity": ["grid", np.eye(2)],
+    "coupling": [-1, "strong", None],
     "n_mix": [0],
     "order": [-1, 1.5, 99],
     "interpolation": [-1],
@@ -195,6 +199,7 @@ ESTIMATORS = [
     HMMTagger(),
     DiscriminativeHMMClassifier(),
     FisherScores(),
+    HiddenMarkovField(),
     Deltas(),
     VectorQuantizer(),
     PerStep(StandardScaler()),

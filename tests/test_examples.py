@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 
@@ -65,6 +66,35 @@ def test_digits(run):
     read, true = (np.array(row.split()) for row in re.findall(r"\[([\d ]+)\]", output))
     assert np.mean(read == true) > 0.8
     assert not list(Path().iterdir())
+
+
+def test_image_segmentation(run):
+    output = run("image_segmentation")
+    assert number("by the field", output) > 98 > 65 > number("pixel by pixel", output)
+
+
+@pytest.mark.parametrize("mode", ["L", "I;16", "P", "RGB", "RGBA"])
+def test_image_segmentation_reads_images(run, mode):
+    truth = np.tile(np.arange(30) >= 10, (20, 1))
+    grey = np.random.default_rng(0).normal(80 + 90 * truth, 20).astype(np.uint8)
+    image = Image.fromarray(200 * grey.astype(np.uint16) if mode == "I;16" else grey).convert(mode)
+    is_shown = np.indices(truth.shape)[0] >= (5 if mode == "RGBA" else 0)
+    if mode == "RGBA":
+        image.putalpha(Image.fromarray(is_shown))
+    image.save("in.png")
+    run("image_segmentation", "in.png", "--states", 2, "--output", "out.png")
+    shades, opacity = np.asarray(Image.open("out.png")).transpose(2, 0, 1)
+    assert np.array_equal(opacity > 0, is_shown)
+    assert np.mean((shades > 0)[is_shown] == truth[is_shown]) > 0.99
+    with pytest.raises(SystemExit, match="cannot identify image"):
+        run("image_segmentation", write("no image"))
+
+
+def test_multi_user_detection(run):
+    rates = np.array(re.findall(r"([\d.]+)% +([\d.]+)%", run("multi_user_detection")), float)
+    by_filter, by_viterbi = rates.T.reshape(2, 3, 3)
+    assert (by_viterbi <= by_filter).all()
+    assert by_viterbi[0].max() < 0.05 and by_filter[0].max() > 10  # interference outlasts noise
 
 
 def test_market_regimes(run):

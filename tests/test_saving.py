@@ -20,6 +20,7 @@ SINCE = {
     "deltas": 2,
     "detector": 2,
     "discriminative": 2,
+    "field": 2,
     "fisher": 2,
     "mixed": 2,
     "patterns": 2,

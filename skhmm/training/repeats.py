@@ -18,7 +18,7 @@ from .em import Fit, Trainer
 from .model import Model
 
 _FEWEST_STEPS = 100
-_CLEAR_FACTOR, CLEAR_GAIN = 1.1, 10.0  # nats; chance alone seldom gains more
+CLEAR_FACTOR, CLEAR_GAIN = 1.1, 10.0  # nats; chance alone seldom gains more
 
 
 def look_past_repeats(
@@ -52,7 +52,7 @@ def look_past_repeats(
         second, gain = third, max(gain, gain_from_order(third, corpus))
     else:  # they lie far from every regime, as a mark for "no data" does
         second.ignores_modes = second.omits_modes = True
-    is_clear = gain > _CLEAR_FACTOR * gain_from_order(fit, corpus) + CLEAR_GAIN
+    is_clear = gain > CLEAR_FACTOR * gain_from_order(fit, corpus) + CLEAR_GAIN
     return [second, *rest] if is_clear else fits
 
 

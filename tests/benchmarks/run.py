@@ -11,6 +11,7 @@ if __name__ == "__main__":
     import compare
     import families
     import features
+    import fields
     import recognition
     import selection
     import starts
@@ -25,6 +26,7 @@ if __name__ == "__main__":
         "start-up": features.start_up,
         "scale": features.scale,
         "tagger": features.tagger,
+        "fields": fields.main,
         "toolbox": features.toolbox,
         "selector": selection.main,
         "accuracy": accuracy.main,
