@@ -179,6 +179,12 @@ def test_every_spelling_of_a_graph_means_the_same():
         assert_array_equal(field.set_params(connectivity=graph).predict_proba(IMAGE), expected)
 
 
+def test_a_site_that_is_joined_to_all_does_not_sway_them():
+    graph = GRID.tolil()
+    graph[0] = 1
+    assert np.mean(on_grid(connectivity=graph).fit_predict(IMAGE) == TRUTH) > 0.97
+
+
 def test_a_masked_volume_in_two_parts():
     z, y, x = np.indices((16, 16, 16))
     mask, truth = (z != 8) & (x + y > 4), 1 * (x > 9)

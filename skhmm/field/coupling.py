@@ -17,7 +17,7 @@ _PSEUDO_COUNT = 0.01  # of edges that agree and that differ, as for an HMM's mov
 _MULTIPLES = 1.1 ** np.arange(-24, 17)  # of the typical coupling: from a tenth to over four times
 _SWEEPS_A_TRIAL = 10
 _TIE = 1.0  # nats
-_PATIENCE = 4
+_PATIENCE = 4  # trials that must all fall short of the best before the search ends
 
 
 def typical_coupling(graph: Graph) -> float:

@@ -64,7 +64,8 @@ class HiddenMarkovField(ClusterMixin, Estimator):
         Whether to train on lone, wild readings, such as hot pixels. By default they are left out,
         with a warning.
     n_init : int, default=6
-        The number of starts. Each gets a few passes, and the best runs to the end.
+        The number of starts, which smooth the data by different amounts.
+        Each gets a few passes, and the best runs to the end.
     max_iter : int, default=1000
         The most passes in one run of EM.
     tol : float, default=1e-6

@@ -1,6 +1,7 @@
 """The graph of sites: reading it, and numbering its sites breadth first."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -114,7 +115,7 @@ class Graph:
     def degrees(self) -> Array:
         return np.diff(self.offsets)
 
-    @property
+    @cached_property
     def mean_degree(self) -> float:
         """Of the sites that have a neighbour."""
         return max(2 * self.n_edges, 1) / max(int(np.count_nonzero(self.degrees)), 1)

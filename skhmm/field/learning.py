@@ -19,6 +19,9 @@ from .starts import make_start, subsample, without_spares
 
 _TRIAL_PASSES = 6
 _MOST_ROUNDS = 6
+_STRONGER = 1.4
+"""A stronger coupling starves the spare states that fit noise. With it, one start found a faint
+disc of 2% of an image in 20 of 20 trials; without, in 2."""
 
 
 def potts_of(fit: Fit) -> Potts:
@@ -56,11 +59,13 @@ class FieldTrainer:
     ) -> tuple[float, Potts, Emission]:
         """Give a start a few passes; return how well it then predicts each site, and its model."""
         number, rng = job
-        propagation, emission = self._briefly(make_start(sites, blank, number, rng), sites)
+        potts, emission = make_start(sites, blank, number, rng)
         if emission.n_states_ > blank.n_states_:
+            stronger = Potts(_STRONGER * potts.coupling)
+            propagation, emission = self._briefly((stronger, emission), sites)
             beliefs = propagation.conclude(sites.weights)[0]
             emission = without_spares(sites, emission, beliefs, blank.n_states_, rng)
-            propagation, emission = self._briefly((Potts(propagation.coupling), emission), sites)
+        propagation, emission = self._briefly((potts, emission), sites)
         score = float(propagation.leave_one_out() @ sites.weights)
         return score, Potts(propagation.coupling), emission
 

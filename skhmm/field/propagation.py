@@ -19,6 +19,7 @@ HIGHEST_COUPLING = 100
 MOST_SWEEPS = 200
 _SAFE_EXPONENT = 400.0  # a product of messages above exp(-400) is far from underflow
 _SETTLED = 1e-4  # a smaller change in a cavity distribution is not passed on
+_HUB_RATIO = 10
 _GROWTH = 1.15  # of the coupling, from sweep to sweep, until it has its full strength
 
 
@@ -33,6 +34,8 @@ class Tables(NamedTuple):
     likelihoods: Array
     cavities: Array
     """Row ``e`` is what ``neighbours[e]`` tells the site that lists it."""
+    hub_degree: float
+    """A site with more neighbours than this shares out the say that so many would get."""
 
 
 @inlined
@@ -59,6 +62,11 @@ def _multiply(
     return top
 
 
+@inlined
+def _is_leaf(tables: Tables, site: int) -> bool:
+    return bool(tables.offsets[site + 1] - tables.offsets[site] == 1)
+
+
 @kernel
 def _sweep(tables: Tables, coupling: float, is_due: Array, is_backward: bool) -> None:
     """Let each site that is due tell its neighbours, and mark those that hear something new."""
@@ -70,16 +78,25 @@ def _sweep(tables: Tables, coupling: float, is_due: Array, is_backward: bool) ->
             continue
         is_due[site] = False
         _multiply(tables, site, coupling, t, True, belief)
-        for edge in range(np.uint64(tables.offsets[site]), np.uint64(tables.offsets[site + 1])):
+        first, stop = tables.offsets[site], tables.offsets[site + 1]
+        for edge in range(np.uint64(first), np.uint64(stop)):
             total = change = 0.0
             for k in range(n_states):
                 cavity[k] = belief[k] / (t + (1 - t) * cavities[edge, k])
                 total += cavity[k]
-            opposite, scale = np.uint32(tables.opposites[edge]), 1 / total
+            neighbour, opposite = (
+                np.uint32(tables.neighbours[edge]),
+                np.uint32(tables.opposites[edge]),
+            )
+            scale = 1 / total
+            if stop - first > tables.hub_degree and not _is_leaf(tables, neighbour):
+                say = tables.hub_degree / (stop - first)
+                for k in range(n_states):
+                    cavity[k] = say * cavity[k] + (1 - say) * total / n_states
             for k in range(n_states):
                 change += abs(cavity[k] * scale - cavities[opposite, k])
                 cavities[opposite, k] = cavity[k] * scale
-            is_due[np.uint32(tables.neighbours[edge])] |= change > _SETTLED
+            is_due[neighbour] |= change > _SETTLED
 
 
 @kernel
@@ -130,7 +147,9 @@ class Propagation:
         if cavities is None:
             cavities = np.full((2 * graph.n_edges, scores.shape[1]), 1 / scores.shape[1])
         edges = graph.offsets, graph.neighbours, graph.opposites
-        self.tables = Tables(*edges, scores, np.exp(scores), cavities)
+        # One site that was joined to every pixel took an image from 96% right to 52%.
+        hub_degree = _HUB_RATIO * graph.mean_degree if graph.has_loops else np.inf
+        self.tables = Tables(*edges, scores, np.exp(scores), cavities, hub_degree)
 
     def run(self, coupling: float, n_sweeps: int) -> Self:
         """Sweep toward the roots and back, which is exact on a tree; on loops, up to n times."""

@@ -35,6 +35,7 @@ class Sites:
 
     @classmethod
     def of(cls, graph: Graph, values: tuple[Steps, ...], weights: Array, rows: Array) -> "Sites":
+        """Give each site of the graph its row of the values and the weights."""
         return cls(graph, tuple(part[rows] for part in values), weights[rows])
 
     @cached_property

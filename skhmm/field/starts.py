@@ -10,11 +10,12 @@ from .coupling import typical_coupling
 from .graph import Graph
 from .sites import Potts, Sites
 
-_MOST_SAMPLED, _SMALL_PATCH, _LARGE_PATCH = 2**15, 16, 512
+_MOST_SAMPLED = 2**15  # sites, as for an HMM's starts
+_SMALL_PATCH, _LARGE_PATCH = 16, 512  # sites; the first is looked at, and the second trained on
 _N_SPARES = 5
 _WAYS = (
-    (16, False, True),
-    (16, True, True),
+    (8, False, True),
+    (32, True, True),
     (0, False, False),
     (4, False, False),
     (4, True, True),
