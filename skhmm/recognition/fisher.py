@@ -26,12 +26,12 @@ from ..models.diagnostics import kinds_for_labelled, outliers, warn_of
 from ..models.hmm import HMMEstimator
 from ..models.presets import ArcEmissionHMMEstimator
 from ..sequences.batch import Batch
+from ..sequences.distinct import find_distinct
 from ..sequences.features import check_channel_count, read_input
 from ..sequences.numbers import NOTHING_MESSAGE, as_floats, to_numbers
 from ..sequences.packed import Sequences
 from ..training.corpus import Corpus
 from . import patterns, views
-from .distinct import find_distinct
 from .gradients import model_scores, normalised
 
 _MOST_SCORES, _FEWEST_SCORES = 2**15, 2**12  # a sequence, from the default numeric models

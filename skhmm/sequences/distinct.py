@@ -8,7 +8,7 @@ import numpy as np
 
 from .._jit import inlined, kernel, read_only
 from .._typing import Array
-from ..sequences.batch import Batch
+from .batch import Batch
 
 
 @inlined
