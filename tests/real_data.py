@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from skhmm import split_sequences
+from skhmm import GaussianHMMEstimator, PoissonHMMEstimator, group_sequences, split_sequences
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -42,6 +42,18 @@ def series(name):
         return pd.read_csv(FOLDER / "geyser.csv")[["waiting"]]
     prices = pd.read_csv(FOLDER / "sp500.csv.gz").query("split == 'train'")
     return 100 * np.log(prices[["close"]]).diff().dropna()
+
+
+def hard_series():
+    """Each series with its model, and the best log-likelihoods that many fits of 0.1.0 found."""
+    speed = group_sequences(pd.read_csv(FOLDER / "series/speed.csv"), "series", columns=["rt"])
+    rates = pd.read_csv(FOLDER / "series/fedfunds.csv")[["fedfunds", "ogap", "inf"]]
+    return {
+        "earthquakes": (PoissonHMMEstimator, series("earthquakes"), {5: -324.30, 6: -322.88}),
+        "speed": (GaussianHMMEstimator, speed, {5: -19.37, 6: -5.80}),
+        "fedfunds": (GaussianHMMEstimator, rates, {5: -1219.14, 6: -1179.93}),
+        "geyser": (GaussianHMMEstimator, series("geyser"), {5: -1027.57, 6: -1017.56}),
+    }
 
 
 def word_f1(true_tags, predicted_tags):

@@ -459,6 +459,7 @@ def test_default_starts_find_what_kmeans_misses(case, monkeypatch):
             fits = [GaussianHMMEstimator(tol=1e-4, random_state=0).fit(X) for X in samples]
         return sum(fit.score(X) > truth.score(X) - 1 for fit, X in zip(fits, samples, strict=True))
 
+    monkeypatch.setattr("skhmm.models.learning._may_split", lambda *_: False)  # the starts alone
     assert count_found() == 6
     only_kmeans = [(guesses.by_kmeans, stickiness) for _, stickiness in guesses.GUESSES]
     monkeypatch.setattr("skhmm.emissions.base.GUESSES", only_kmeans)

@@ -182,14 +182,16 @@ class SequenceModel(Estimator, ABC):
             )
             self._fit_encoder([self._summarise(data, weights)], continuing)
             batch = self._encode_training(data, weights, numbers)
-            return Corpus(batch), findings + diagnostics.outliers(batch)
+            return Corpus(batch, is_sole=True), findings + diagnostics.outliers(batch)
         if y is not None or sample_weight is not None:
             raise ValueError("A Dask bag can't be paired with y or sample_weight. Omit them.")
         reader = copy.copy(self)
         parts = Partitions.of_bag(X).then(partial(_read_partition, reader, not continuing)).keep()
         self._fit_encoder(parts.collect(lambda part: reader._summarise(*part[:2])), continuing)
         encoder = copy.copy(self)
-        corpus = Corpus(parts.then(lambda part: encoder._encode_training(*part)).keep())
+        corpus = Corpus(
+            parts.then(lambda part: encoder._encode_training(*part)).keep(), is_sole=True
+        )
         for number, found in enumerate(corpus.collect(diagnostics.outliers)):
             findings += [
                 Finding(kind, f"In partition {number} of the bag: {m}") for kind, m in found

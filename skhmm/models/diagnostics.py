@@ -87,6 +87,15 @@ def convergence(name: str, fit: Fit, max_iter: int) -> list[Finding]:
     return [] if fit.converged else [Finding("convergence", message)]
 
 
+def lone_optimum(scores: Array) -> Finding:
+    return Finding(
+        "convergence",
+        f"Only one of the starts reached the best optimum found, and the next best ended "
+        f"{scores[0] - scores[1]:,.1f} lower in log-likelihood, so a better one may exist. Raise "
+        "n_init, or use fewer states. start_scores_ shows where each start ended.",
+    )
+
+
 def too_many_parameters(n_parameters: int, n_values: float) -> list[Finding]:
     message = (
         f"The model has {n_parameters:,} free parameters, but X has only {n_values:,.0f} values, "

@@ -101,8 +101,9 @@ class HMMEstimator(SequenceModel):
         Whether to train on lone, wild readings, such as one -9999. By default they are left out,
         with a warning.
     n_init : int or "auto", default="auto"
-        The number of starts. Each gets 20 passes, and the best two run to the end. "auto" is 10,
-        or 1 where the starts would all be alike.
+        The number of starts; "auto" is 10, or 1 where they would all be alike. 1 is one plain run
+        of EM. From 3 up, an ergodic model without given values also splits and merges states, for
+        a time that grows with ``n_init``.
     max_iter : int, default=1000
         The most passes over the data in one start.
     tol : float, default=1e-6

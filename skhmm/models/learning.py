@@ -21,7 +21,7 @@ from ..training.corpus import Corpus
 from ..training.em import Fit, Trainer
 from ..training.model import Model
 from ..training.repeats import CLEAR_GAIN, gain_from_order, look_past_repeats, without_modes
-from ..training.search import search
+from ..training.search import scores_of, search, stands_alone
 from ..training.starts import find_twins, make_starts, rests_on_given, stalled_states
 from ..transitions.matrix import TransitionLearner, Transitions
 from ..transitions.topology import make_topology
@@ -99,25 +99,38 @@ def train(hmm: "HMMEstimator", corpus: Corpus, continuing: bool) -> list[Finding
     if isinstance(start, Emission):
         is_given = rests_on_given(start, transitions.topology, corpus)
         twins = find_twins(dict(start._given) if is_given else {}, hmm.n_states)
+    is_numbered = continuing or transitions.given or hmm.emissions_init or corpus.is_labelled
+    is_numbered = is_numbered or (isinstance(start, Emission) and _has_state_priors(start))
+    are_interchangeable = not is_numbered and transitions.topology.moves.all()
 
     def fit_to(data: Corpus) -> list[Fit]:
         if isinstance(start, Model):
             return search(trainer, [start], data, hmm.n_jobs, hmm.verbose)
         starts = make_starts(transitions, start, twins, data, n_starts, rng)
-        return search(trainer, starts, data, hmm.n_jobs, hmm.verbose)
+        splits = are_interchangeable and data.is_sole and _may_split(trainer, start)
+        return search(trainer, starts, data, hmm.n_jobs, hmm.verbose, rng if splits else None)
 
     fits = fit_to(corpus)
     if is_given and not twins.any() and (twins := stalled_states(fits[0], corpus)).any():
         second = fit_to(corpus)  # with further starts, which set the twins apart
         fits = second if second[0].history[-1] > fits[0].history[-1] + CLEAR_GAIN else fits
     fits = look_past_repeats(fits, trainer, corpus, fit_to)
-    fit, hmm.start_scores_ = fits[0], np.array([each.history[-1] for each in fits])
-    is_numbered = continuing or transitions.given or hmm.emissions_init or corpus.is_labelled
-    if not is_numbered and transitions.topology.moves.all():
+    fit, hmm.start_scores_ = fits[0], scores_of(fits)
+    if are_interchangeable:
         fit.model, fit.statistics = fit.model.in_standard_order(fit.statistics)
     _keep(hmm, fit, len(fit.history), corpus.n_steps)
     hmm._n_assumed_steps_, hmm._last_state_ = 0.0, _last_state(transitions, corpus, fit.statistics)
     return _review(hmm, fit, corpus, twins) + (diagnostics.unused_states(fit) if is_given else [])
+
+
+def _has_state_priors(emission: Emission) -> bool:
+    return any(np.ndim(prior) > 1 for prior in emission._pseudo_counts().values())
+
+
+def _may_split(trainer: Trainer, emission: Emission) -> bool:
+    """Without a floor under variances, a wider search would only find more ways to collapse."""
+    is_bounded = all(family._has_floor or family._is_discrete for family in families_of(emission))
+    return is_bounded and not (trainer.best_only or emission._emits_on_arcs)
 
 
 def review_first_batch(hmm: "HMMEstimator", corpus: Corpus) -> list[Finding]:
@@ -138,8 +151,10 @@ def _review(hmm: "HMMEstimator", fit: Fit, corpus: Corpus, twins: Array) -> list
     columns = hmm._columns() or hmm._names() or range(n_columns)
     n_values = max(corpus.n_rows, corpus.n_steps) * n_columns
     too_many = diagnostics.too_many_parameters(hmm.n_parameters_, n_values)
+    is_lone = corpus.is_sole and stands_alone(hmm.start_scores_, corpus.n_steps)
     return [
         *diagnostics.convergence(type(hmm).__name__, fit, hmm.max_iter),
+        *([diagnostics.lone_optimum(hmm.start_scores_)] if is_lone else []),
         *diagnostics.omitted_modes(fit),
         *diagnostics.twin_states(np.flatnonzero(twins).tolist()),
         # The first explains the second.

@@ -131,10 +131,10 @@ class Batch:
         offsets, weights = offsets_of(lengths), self.weights[chosen]
         return Batch(tuple(values), offsets, weights, states, numbers, covariates=covariates)
 
-    def subsample(self, width: int, share: float = 1.0) -> Subsample:
+    def subsample(self, width: int, share: float = 1.0, most: float = np.inf) -> Subsample:
         """Take every step, or a fixed random choice if ``width`` values a step are too many."""
         n_steps, lengths = int(self.offsets[-1]), self.lengths
-        most = max(min(_MOST_SAMPLED_STEPS, _MOST_SAMPLED_VALUES // width), 1024)
+        most = min(most, _MOST_SAMPLED_STEPS, max(_MOST_SAMPLED_VALUES // width, 1024))
         most = max(int(most * share), 1)
         if n_steps <= most:
             chosen = np.arange(n_steps)

@@ -18,8 +18,9 @@ Result = TypeVar("Result")
 class Corpus:
     """One batch, or a batch on each partition of a bag. A pass moves only statistics."""
 
-    def __init__(self, source: Batch | Partitions) -> None:
-        self.source = source
+    def __init__(self, source: Batch | Partitions, is_sole: bool = False) -> None:
+        self.source, self.is_sole = source, is_sole
+        """``is_sole`` says that the user's call trains no other model, so it can be thorough."""
         self.batch = source if isinstance(source, Batch) else None
         """The batch, if it is in this process."""
         self.is_labelled = self.batch is not None and self.batch.states is not None
@@ -33,13 +34,12 @@ class Corpus:
 
     def map(self, function: Callable[[Batch], Batch]) -> "Corpus":
         source = self.source
-        return Corpus(
-            function(source) if isinstance(source, Batch) else source.then(function).keep()
-        )
+        mapped = function(source) if isinstance(source, Batch) else source.then(function).keep()
+        return Corpus(mapped, self.is_sole)
 
-    def subsample(self, width: int) -> Subsample:
+    def subsample(self, width: int, most: float = np.inf) -> Subsample:
         """Steps from which to make starts."""
-        return Subsample.join(self.collect(partial(_subsample, width, self.n_steps)))
+        return Subsample.join(self.collect(partial(_subsample, width, most, self.n_steps)))
 
     def expect(
         self, model: Model, best_only: bool, n_jobs: int | None, log_entry: Array | None = None
@@ -68,11 +68,11 @@ def _measure(batch: Batch) -> tuple[float, float, int]:
     return batch.n_steps, float(batch.weights @ (batch.lengths > 0)), batch.offsets[-1]
 
 
-def _subsample(width: int, n_steps: float, batch: Batch) -> Subsample:
+def _subsample(width: int, most: float, n_steps: float, batch: Batch) -> Subsample:
     # With every state known, the first pass hardly depends on the start.
     is_known = batch.states is not None and batch.states.min() != UNLABELLED
     width += sum(part.shape[1] for part in batch.values)
-    return batch.subsample(width, batch.n_steps / n_steps / (8 if is_known else 1))
+    return batch.subsample(width, batch.n_steps / n_steps / (8 if is_known else 1), most)
 
 
 def _expect(

@@ -1,53 +1,66 @@
-"""What each way of starting a fit gains on real series, beside k-means in its place."""
+"""How often a default fit finds the best optimum on real series, and what the search costs."""
 
+import time
+import warnings
+from contextlib import nullcontext
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import real_data
 
-from skhmm import GaussianHMMEstimator
-from skhmm.emissions import guesses
+from skhmm import GaussianHMMEstimator, HMMEstimator, emissions, group_sequences
+
+SEEDS = range(100, 110)
 
 
-def real_series():
-    def table(name, columns):
-        return pd.read_csv(real_data.FOLDER / name)[columns.split()]
+def problems():
+    """Yield a name, a model, its data, and the best log-likelihood known, if there is one."""
+    for name, (family, X, optima) in real_data.hard_series().items():
+        for n_states, optimum in optima.items():
+            yield name, partial(family, n_states), X, optimum
+    # These had no part in choosing the search's constants.
+    weather = pd.read_csv(real_data.FOLDER / "series/seattle_weather.csv")
+    weather = weather[["temp_max", "temp_min", "wind"]]
+    tracks = group_sequences(pd.read_csv(real_data.FOLDER / "series/haggis_simulated.csv"), "ID")
+    movement = {"step": emissions.Gamma(), "angle": emissions.VonMises()}
+    yield "weather", partial(GaussianHMMEstimator, 6), weather, None
+    yield "weather", partial(GaussianHMMEstimator, 8), weather, None
+    yield "haggis", partial(HMMEstimator, 4, emissions=movement), tracks, None
+    yield "S&P 500", partial(GaussianHMMEstimator, 5), real_data.series("sp500"), None
 
-    yield table("geyser.csv", "waiting duration")
-    yield real_data.series("geyser")
-    yield real_data.series("sp500")[:1500]
-    yield table("series/fedfunds.csv", "fedfunds ogap inf")
-    yield table("series/speed.csv", "rt")
-    yield table("series/seattle_weather.csv", "temp_max temp_min wind")
-    for name, n in {"watch": 2, "epilepsy": 6, "esc10": 10, "asl": 40, "libras": 25}.items():
-        yield real_data.recordings(f"recognition/{name}.npz")[0][:n]
-    yield real_data.recordings("japanese_vowels.npz")[0][::5]
+
+def fit_each_seed(make, X, splits):
+    """Return the log-likelihoods, whether each fit has a collapsed state, and the mean time."""
+    scores, are_collapsed, seconds = [], [], 0.0
+    starts_alone = patch("skhmm.models.learning._may_split", lambda *_: False)
+    for seed in SEEDS:
+        with (
+            nullcontext() if splits else starts_alone,
+            warnings.catch_warnings(record=True) as seen,
+        ):
+            warnings.simplefilter("always")
+            seconds -= time.process_time()
+            model = make(random_state=seed).fit(X)
+            seconds += time.process_time()
+        scores.append(model.log_likelihood(X))
+        are_collapsed.append(any("on their floor" in str(each.message) for each in seen))
+    return np.array(scores), np.array(are_collapsed), seconds / len(SEEDS)
 
 
 def main():
     if not real_data.FOLDER.is_dir():
         return print("The real data sets are absent.")
-    default, series = guesses.GUESSES, list(real_series())
-    names = [guess.__qualname__.partition(".")[0] for guess, _ in default]
-    variants = {"default": default, "never sticky": [(guess, 0.0) for guess, _ in default]}
-    for dropped in sorted(set(names) - {"by_kmeans"}):
-        pairs = zip(names, default, strict=True)
-        variants[f"without {dropped}"] = [
-            (guesses.by_kmeans if name == dropped else guess, stay) for name, (guess, stay) in pairs
-        ]
-    variants["k-means alone"] = [(guesses.by_kmeans, stay) for _, stay in default]
-    objectives = {}
-    for name, variant in variants.items():
-        with patch("skhmm.emissions.base.GUESSES", variant):
-            objectives[name] = [
-                [
-                    GaussianHMMEstimator(k, random_state=seed).fit(X).history_[-1]
-                    for seed in range(5)
-                ]
-                for X in series
-                for k in (3, 4, 6)
-            ]
-    best = np.max(list(objectives.values()), axis=(0, 2))[:, np.newaxis]
-    for name, found in objectives.items():
-        print(f"{name:32}{np.mean(best - found < 1):.0%} within 1 of the best optimum found")
+    print("Fits within 1 of the best optimum (* of those found here), with no collapsed state")
+    print(f"{'':12}{'states':>7}{'optimum':>12}{'starts alone':>14}{'default':>9}{'time':>16}")
+    for name, make, X, known in problems():
+        make(random_state=0).fit(X)  # compiles
+        results = [fit_each_seed(make, X, splits) for splits in (False, True)]
+        best = known or max(scores[~bad].max(initial=-np.inf) for scores, bad, _ in results)
+        alone, default = (np.mean((scores > best - 1) & ~bad) for scores, bad, _ in results)
+        before, seconds = (result[2] for result in results)
+        print(
+            f"{name:12}{make().n_states:7}{best:11.2f}{' ' if known else '*'}{alone:14.0%}"
+            f"{default:9.0%}{1000 * seconds:7.0f} ms, {seconds / before:.1f}x"
+        )
