@@ -83,6 +83,26 @@ def check_floats(name: str, value: object, shape: tuple[int, ...] | None = None)
     return array
 
 
+def check_prior(name: str, value: object, shape: tuple[int, ...]) -> Array | float:
+    """Return one pseudo-count for every entry of a table, or an array with one for each."""
+    if isinstance(value, Real | str) or value is None:
+        return check_non_negative(name, value)
+    counts = check_floats(name, value, shape)
+    if counts.min() < 0:
+        raise ParameterError(f"{name} holds pseudo-counts, so none may be negative.")
+    return counts
+
+
+def check_mask(name: str, value: object, shape: tuple[int, ...] | None = None) -> Array:
+    """Return booleans of a parameter's shape. A single one stands for them all."""
+    mask = as_real_array(name, value)
+    if not ((mask == 0) | (mask == 1)).all():
+        raise ParameterError(f"{name} must be a mask, of True and False.")
+    if shape is not None and mask.shape not in ((), shape):
+        raise ParameterError(f"{name} must have its parameter's shape {shape}; got {mask.shape}.")
+    return np.broadcast_to(mask > 0, mask.shape if shape is None else shape)
+
+
 def as_real_array(name: str, value: object, shape: tuple[int, ...] | None = None) -> Array:
     try:
         array = np.asarray(value)

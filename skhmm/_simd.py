@@ -147,6 +147,16 @@ def any_lane(typing: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def lane_max(typing: Any, vector: Any) -> Any:
+    """The largest lane. None may be NaN."""
+
+    def emit(builder: Any, vector: Any) -> Any:
+        return _call(builder, "vector.reduce.fmax", ir.DoubleType(), vector, fastmath=("nnan",))
+
+    return types.float64(vector), _lowering(emit)
+
+
+@intrinsic
 def lane_sum(typing: Any, vector: Any) -> Any:
     def emit(builder: Any, vector: Any) -> Any:
         zero = ir.DoubleType()(-0.0)
@@ -156,29 +166,36 @@ def lane_sum(typing: Any, vector: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, Any]:
-    """Point at ``array[index]``, the last axis of a C-order array, and name its vector type."""
+    """Point at ``array[index]`` in a C-order array, and name its vector type."""
     kind, index_kind = signature.args[:2]
     array = context.make_array(kind)(context, builder, args[0])
     if isinstance(index_kind, types.BaseTuple):
         pairs = list(zip(cgutils.unpack_tuple(builder, args[1]), index_kind, strict=True))
     else:
         pairs = [(args[1], index_kind)]
-    assert kind.layout == "C" and len(pairs) == kind.ndim - 1
+    assert kind.layout == "C" and kind.ndim - len(pairs) in (0, 1)
     shape = cgutils.unpack_tuple(builder, array.shape)
     offset = context.get_constant(types.intp, 0)
-    for size, (index, source) in zip(shape[:-1], pairs, strict=True):
+    for size, (index, source) in zip(shape, pairs, strict=False):
         index = context.cast(builder, index, source, types.intp)
         if config.BOUNDSCHECK:
             cgutils.do_boundscheck(context, builder, index, size)
         offset = builder.add(builder.mul(offset, size), index)
-    first = builder.gep(array.data, [builder.mul(offset, offset.type(LANES))])
+    if len(pairs) < kind.ndim:
+        offset = builder.mul(offset, offset.type(LANES))
+    elif config.BOUNDSCHECK:
+        cgutils.do_boundscheck(context, builder, builder.add(index, index.type(LANES - 1)), size)
+    first = builder.gep(array.data, [offset])
     lanes = ir.VectorType(context.get_data_type(kind.dtype), LANES)
     return builder.bitcast(first, lanes.as_pointer()), lanes
 
 
 @intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
-    """Read ``array[index]``, whose last axis has ``LANES`` floats or signed integers."""
+    """Read ``array[index]``, whose last axis has ``LANES`` floats or signed integers.
+
+    An index that names a single value reads the ``LANES`` values from that one on.
+    """
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer, lanes = _address(context, builder, signature, args)

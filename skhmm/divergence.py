@@ -107,7 +107,8 @@ def _natural_length(model: HMMEstimator | MarkovChain) -> int:
     """Return a length at which the states that a chain settles in don't drown out the others."""
     if isinstance(model, MarkovChain) and (model.order != 1 or len(model.symbols_) > _MOST_SYMBOLS):
         return _LONG_RUN
-    start, moves, _ = model._transitions()
+    transitions = model._transitions().geometric()
+    start, moves = transitions.startprob, transitions.transmat
     # Smoothing leaves a trace of every move. One too rare to be seen in a long run is no way out.
     is_move = moves > 1 / _LONG_RUN
     _, components = connected_components(is_move, connection="strong")

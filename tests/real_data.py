@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from skhmm import GaussianHMMEstimator, PoissonHMMEstimator, group_sequences, split_sequences
 
@@ -33,6 +34,13 @@ def tagged(name):
         blocks = file.read().strip("\n").split("\n\n")
     rows = [[line.split("\t") for line in block.split("\n")] for block in blocks]
     return [[row[0] for row in s] for s in rows], [[row[1] for row in s] for s in rows]
+
+
+def table(name):
+    """Read a CSV file, or skip the test where it is absent."""
+    if not (FOLDER / name).exists():
+        pytest.skip(f"{name} is absent")
+    return pd.read_csv(FOLDER / name)
 
 
 def series(name):

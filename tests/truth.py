@@ -1,5 +1,6 @@
 """Random models, and answers worked out from the definitions without any of skhmm's code."""
 
+import copy
 from itertools import product
 
 import numpy as np
@@ -161,3 +162,22 @@ def path_score(model, sequence, path):
     start = logsumexp(first + moves.pop(0)[:, path[0]]) if on_arcs(model) else first[path[0]]
     steps = sum(weights[path[t], path[t + 1]] for t, weights in enumerate(moves))
     return start + steps + log_end(model)[path[-1]]
+
+
+def check_transition_gradient(learner, model, X):
+    """Compare the learner's gradient with finite differences of the public log-likelihood."""
+    fitted, rng = model._model(), np.random.default_rng(0)
+    statistics = fitted.expect(model._read_encoded(X)[1], False, 1)[1]
+    gradient = learner.gradient(fitted.transitions, statistics)
+    for name, (constraint, is_free) in learner.free(fitted.transitions).items():
+        values, heights = learner.estimates(fitted.transitions)[name], []
+        direction = rng.normal(size=values.shape) * is_free
+        if constraint == "simplex":
+            direction = values * (direction - (values * direction).sum(axis=-1, keepdims=True))
+        for size in (1e-5, -1e-5):
+            moved = learner.with_estimates(fitted.transitions, {name: values + size * direction})
+            edited = copy.copy(model)
+            vars(edited).update({key + "_": value for key, value in moved.values().items()})
+            heights.append(edited.log_likelihood(X))
+        slope = (gradient[name] * direction).sum()
+        np.testing.assert_allclose(slope, (heights[0] - heights[1]) / 2e-5, rtol=1e-5, atol=1e-6)

@@ -31,6 +31,7 @@ class PottsLearner(NamedTuple):
     n_states: int
     n_edges: float
     is_held: bool
+    is_exact: bool = True
 
     def log_prior(self, potts: Potts) -> float:
         return 0.0

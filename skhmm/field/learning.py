@@ -11,7 +11,8 @@ from ..emissions.base import Emission
 from ..training.corpus import Corpus
 from ..training.em import Fit, Trainer
 from ..training.model import Model
-from ..transitions.matrix import TransitionLearner, Transitions
+from ..transitions.learner import TransitionLearner
+from ..transitions.matrix import Transitions
 from .coupling import PottsLearner, best_predicting_coupling
 from .propagation import Propagation
 from .sites import SWEEPS_A_PASS, Potts, Sites

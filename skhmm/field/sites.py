@@ -24,6 +24,9 @@ class Potts(NamedTuple):
     cavities: Array | None = None
     """Where belief propagation got to in the last pass of training."""
 
+    def restate(self, statistics: Arrays, old: "Potts") -> Arrays:
+        return {}
+
 
 @dataclass
 class Sites:

@@ -36,22 +36,24 @@ def count_paths(
     paths: Array,
     posteriors: Array,
     arc_posteriors: Array,
+    by_arc: bool,
     moves: Array,
 ) -> None:
     """Write the posteriors and add the moves of paths that are taken as certain.
 
-    Until they are written, ``posteriors`` holds the best arcs.
+    Until they are written, ``posteriors`` holds the best arcs. ``by_arc`` asks for
+    ``arc_posteriors`` too.
     """
     lengths = load(groups, (group, ROWS))
     for t in range(groups[group, ROWS, 0]):
         row = top + t
-        for score in range(arc_posteriors.shape[1] if chain.emits_on_arcs else 0):
+        for score in range(arc_posteriors.shape[1] if by_arc else 0):
             store(arc_posteriors, (row, score), 0.0)
         for lane in range(LANES):
             if 0 < t < groups[group, ROWS, lane] and len(chain.arc_source):
                 state = paths[row, 0, lane]
                 moves[paths[row - 1, 0, lane], state] += lane_weights[lane]
-                if chain.emits_on_arcs:
+                if by_arc:
                     arc = np.int64(posteriors[row, state, lane])
                     arc_posteriors[row, chain.arc_score[arc], lane] = lane_weights[lane]
         for k in range(len(chain.log_start)):

@@ -56,13 +56,13 @@ class _Moments(Collector):
 
     def __init__(self, n_pieces: int, means: Array, variances: Array) -> None:
         self.means, self.variances = np.ascontiguousarray(means), np.ascontiguousarray(variances)
-        self.sums = np.zeros((n_pieces, len(means), 1 + 2 * means.shape[1]))
+        self.moments = np.zeros((n_pieces, len(means), 1 + 2 * means.shape[1]))
 
     def collect(self, shard: int, tile: Tile) -> None:
-        lanes = np.empty((*self.sums.shape[1:], LANES))
+        lanes = np.empty((*self.moments.shape[1:], LANES))
         observed = tile.observed[-1]
         _piece_moments(
-            observed, tile.states, tile.groups, self.means, self.variances, lanes, self.sums
+            observed, tile.states, tile.groups, self.means, self.variances, lanes, self.moments
         )
 
 
@@ -76,8 +76,8 @@ def moment_residuals(runner: Runner, means: Array, variances: Array) -> list[Arr
     collector = _Moments(len(layout.pieces.starts), means, variances)
     totals, _ = runner.run(Task(backward=True), collector)
     if layout.owners is None:
-        return [totals, collector.sums]
-    return [totals, np.add.reduceat(collector.sums, np.flatnonzero(layout.ranks == 0))]
+        return [totals, collector.moments]
+    return [totals, np.add.reduceat(collector.moments, np.flatnonzero(layout.ranks == 0))]
 
 
 @kernel

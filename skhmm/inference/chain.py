@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from .._jit import kernel, subroutine
 from .._typing import Array
@@ -29,7 +30,7 @@ class Chain(NamedTuple):
     arc_source: Array
     arc_log_weight: Array
     arc_score: Array
-    """Which emission score each arc takes, if ``emits_on_arcs``: its row-major rank."""
+    """Each arc's row-major rank, which is its place among values that are given by arc."""
     emits_on_arcs: bool
     sums_first_state: bool
     """Whether a best path sums over the state before the first symbol, which it doesn't list."""
@@ -59,8 +60,31 @@ def make_chain(
     start: Array, transitions: Array, end: Array | None = None, emits_on_arcs: bool = False
 ) -> Chain:
     """Build a chain from probabilities of shapes ``(K,)``, ``(K, K)`` and ``(K,)``, in C order."""
-    n_states = len(start)
-    n_arcs = int(np.count_nonzero(transitions))
+    sources, targets = np.divmod(places := np.flatnonzero(transitions), len(start))
+    return _build(start, sources, targets, transitions.ravel()[places], end, emits_on_arcs)
+
+
+def chain_from_arcs(
+    start: Array, sources: Array, targets: Array, weights: Array, end: Array | None = None
+) -> Chain:
+    """Build a chain from a list of its moves, in any order. The weights of repeated ones add."""
+    matrix = csr_array((weights, (sources, targets)), shape=(len(start), len(start)), dtype=float)
+    matrix.eliminate_zeros()
+    arcs = matrix.tocoo()
+    return _build(
+        start, arcs.row.astype(np.int64), arcs.col.astype(np.int64), arcs.data, end, False
+    )
+
+
+def _build(
+    start: Array,
+    sources: Array,
+    targets: Array,
+    weights: Array,
+    end: Array | None,
+    emits_on_arcs: bool,
+) -> Chain:
+    n_states, n_arcs = len(start), len(weights)
     n_blocks = -(-n_states // BLOCK)
     n_entries = 2 * min(n_arcs, n_blocks * n_states)
     arrays = (
@@ -75,7 +99,8 @@ def make_chain(
         np.empty(n_arcs, np.uint32),
     )
     end = np.ones(n_states) if end is None else end
-    drops_arcs = _fill(start, transitions, end, np.zeros(n_states, np.uint32), *arrays)
+    places = np.zeros(n_states, np.int64)
+    drops_arcs = _fill(start, end, sources, targets, weights, places, *arrays)
     return Chain(*arrays, emits_on_arcs, emits_on_arcs, drops_arcs)
 
 
@@ -87,9 +112,11 @@ def _log(probability: float) -> float:
 @kernel
 def _fill(
     start: Array,
-    transitions: Array,
     end: Array,
-    n_placed: Array,
+    sources: Array,
+    targets: Array,
+    weights: Array,
+    places: Array,
     log_start: Array,
     log_end: Array,
     block_bounds: Array,
@@ -100,42 +127,40 @@ def _fill(
     arc_log_weight: Array,
     arc_score: Array,
 ) -> bool:
-    n_states = len(start)
-    entry = 0
-    for direction in range(2):
-        block_bounds[direction, 0] = entry
-        for block in range(block_bounds.shape[1] - 1):
-            for source in range(n_states):
-                used = False
-                for target in range(BLOCK * block, min(BLOCK * block + BLOCK, n_states)):
-                    weight = (
-                        transitions[target, source] if direction else transitions[source, target]
-                    )
-                    if weight >= FLOOR:
-                        block_weight[entry, target % BLOCK] = weight
-                        block_source[entry] = source
-                        used = True
-                entry += used
-            block_bounds[direction, block + 1] = entry
-
-    for source in range(n_states):
-        for target in range(n_states):
-            arc_bounds[target + 1] += transitions[source, target] != 0
+    """Fill a chain's arrays from its arcs, which come in row-major order."""
+    n_states, n_arcs = len(start), len(weights)
+    for rank in range(n_arcs):
+        arc_bounds[targets[rank] + 1] += 1
     for state in range(n_states):
         arc_bounds[state + 1] += arc_bounds[state]
         log_start[state] = _log(start[state])
         log_end[state] = _log(end[state])
-    rank = 0
     drops_arcs = False
-    for source in range(n_states):
-        for target in range(n_states):
-            weight = transitions[source, target]
-            if weight != 0:
-                arc = arc_bounds[target] + n_placed[target]
-                arc_source[arc] = source
-                arc_log_weight[arc] = _log(weight)
-                arc_score[arc] = rank
-                n_placed[target] += 1
-                rank += 1
-                drops_arcs |= weight < FLOOR
+    for rank in range(n_arcs):
+        arc = arc_bounds[targets[rank]] + places[targets[rank]]
+        arc_source[arc] = sources[rank]
+        arc_log_weight[arc] = _log(weights[rank])
+        arc_score[arc] = rank
+        places[targets[rank]] += 1
+        drops_arcs |= weights[rank] < FLOOR
+
+    n_entries = 0
+    for direction in range(2):
+        owners, others = (sources, targets) if direction else (targets, sources)
+        for state in range(n_states):
+            places[state] = -1  # now the latest entry that draws on each state
+        block_bounds[direction, 0] = n_entries
+        position = 0
+        for block in range(block_bounds.shape[1] - 1):
+            while position < n_arcs:
+                rank = position if direction else int(arc_score[position])
+                if owners[rank] // BLOCK > block:
+                    break
+                if weights[rank] >= FLOOR:
+                    if places[others[rank]] < block_bounds[direction, block]:
+                        places[others[rank]], block_source[n_entries] = n_entries, others[rank]
+                        n_entries += 1
+                    block_weight[places[others[rank]], owners[rank] % BLOCK] = weights[rank]
+                position += 1
+            block_bounds[direction, block + 1] = n_entries
     return drops_arcs

@@ -82,15 +82,16 @@ def make_tiles(pieces: Pieces, chosen: Array, always_lead: bool, rows_per_tile: 
     return [(groups[a:b], stop - start) for (a, start), (b, stop) in ranges if a < b]
 
 
-def gather(values: Steps, groups: Array, out: Array) -> Array:
-    """Copy ``(steps, channels)`` values into lane order. Idle rows read as missing."""
+def gather(values: Steps, groups: Array, out: Array, fill: float | None = None) -> Array:
+    """Copy ``(steps, channels)`` values into lane order. Idle rows read as missing, or ``fill``."""
     if isinstance(values, MappedSteps):
         lead = groups[:, LEAD].ravel()
         lengths = groups[:, ROWS].ravel() - lead
         values = values[concatenated_ranges(groups[:, FIRST].ravel() + lead, lengths)]
         groups = groups.copy()
         groups[:, FIRST] = (offsets_of(lengths)[:-1] - lead).reshape(-1, LANES)
-    _gather(read_only(values), groups, values.dtype.type(missing_value(values)), out)
+    fill = missing_value(values) if fill is None else fill
+    _gather(read_only(values), groups, values.dtype.type(fill), out)
     return out
 
 

@@ -30,11 +30,21 @@ def or_zero(log_value: Vector) -> Vector:
 
 
 @inlined
-def _along(chain: Chain, arc: int, filtered: Array, before: int, scores: Array, row: int) -> Vector:
+def _along(
+    chain: Chain,
+    log_matrices: Array | None,
+    arc: int,
+    filtered: Array,
+    before: int,
+    scores: Array,
+    row: int,
+) -> Vector:
     """The log probability of being at an arc's source and then taking it."""
     value = load(filtered, (before, chain.arc_source[arc])) + chain.arc_log_weight[arc]
     if chain.emits_on_arcs:
         value += load(scores, (row, chain.arc_score[arc]))
+    if log_matrices is not None:
+        value += load(log_matrices, (row, chain.arc_score[arc]))
     return value
 
 
@@ -57,6 +67,7 @@ def normalise(table: Array, row: int, n_states: int, by_maximum: bool) -> Vector
 @subroutine
 def log_forward(
     chain: Chain,
+    log_matrices: Array | None,
     scores: Array,
     top: int,
     n_rows: int,
@@ -92,18 +103,21 @@ def log_forward(
                 prior = splat(-np.inf)
                 best_arc = splat(0.0)
                 for arc in range(low, high):
-                    candidate = _along(chain, arc, filtered, before, scores, row)
+                    candidate = _along(chain, log_matrices, arc, filtered, before, scores, row)
                     best_arc = where(candidate > prior, arc, best_arc)
                     prior = maximum(candidate, prior)
                 if high > low + 1 and (not best_only or (t == 1 and chain.sums_first_state)):
                     if high == low + 2:  # as in left-right models; the best term is 1
-                        first = _along(chain, low, filtered, before, scores, row)
-                        second = _along(chain, low + 1, filtered, before, scores, row)
+                        first = _along(chain, log_matrices, low, filtered, before, scores, row)
+                        second = _along(chain, log_matrices, low + 1, filtered, before, scores, row)
                         total = 1.0 + exp(minimum(first, second) - prior)
                     else:
                         total = splat(0.0)
                         for arc in range(low, high):
-                            total += exp(_along(chain, arc, filtered, before, scores, row) - prior)
+                            total += exp(
+                                _along(chain, log_matrices, arc, filtered, before, scores, row)
+                                - prior
+                            )
                     prior += where(is_start, log(total), 0.0) if best_only else log(total)
                 store(predicted, (now, j), best_arc if best_only else prior)
             store(filtered, (now, j), prior)
@@ -130,6 +144,7 @@ def log_forward(
 @subroutine
 def log_backward(
     chain: Chain,
+    log_matrices: Array | None,
     scores: Array,
     top: int,
     n_rows: int,
@@ -145,7 +160,8 @@ def log_backward(
     """Smooth back from each lane's ``final`` posterior, which sums to its weight.
 
     ``xi[t, i, j] = posteriors[t + 1, j] exp(filtered[t, i] + log A[i, j] - predicted[t + 1, j])``
-    and ``posteriors[t, i] = sum_j xi[t, i, j]``. Where arcs emit, xi replaces their scores.
+    and ``posteriors[t, i] = sum_j xi[t, i, j]``. Where arcs emit, xi replaces their scores,
+    and where each step has a matrix, it replaces ``log_matrices``.
     """
     n_states = len(chain.log_start)
     for t in range(n_rows - 1, -1, -1):
@@ -158,11 +174,15 @@ def log_backward(
             prior = load(predicted, (t + 1, j))
             for arc in range(chain.arc_bounds[j], chain.arc_bounds[j + 1]):
                 i = chain.arc_source[arc]
-                xi = later * exp(_along(chain, arc, filtered, t, scores, row + 1) - prior)
+                xi = later * exp(
+                    _along(chain, log_matrices, arc, filtered, t, scores, row + 1) - prior
+                )
                 store(posteriors, (row, i), load(posteriors, (row, i)) + xi)
                 total += xi
                 if counting:
                     moves[i, j] += lane_sum(xi)
+                if log_matrices is not None:
+                    store(log_matrices, (row + 1, chain.arc_score[arc]), xi)
                 if chain.emits_on_arcs:
                     store(scores, (row + 1, chain.arc_score[arc]), xi)
         # Logs near -1e12, as an outlier makes, round too coarsely for the row to keep its sum.

@@ -1,11 +1,12 @@
 """The questions that can be put to a runner. Per-step answers are packed like the steps."""
 
 import numpy as np
+from scipy.special import softmax
 
 from .._typing import Array, Arrays
 from .lanes import scatter
 from .runner import Adder, Collector, Runner
-from .sweep import Counts, Task, Tile
+from .sweep import Task, Tile
 
 _MOST_COUNTING_SHARDS = 64
 _SMOOTH = "Check what the topology forbids, or fit with priors above 0."
@@ -57,6 +58,14 @@ def filtered(runner: Runner, continued_from: Array | None = None) -> list[Array]
     return _per_step(runner, task, "states", continued_from=continued_from)
 
 
+def predicted(runner: Runner) -> list[Array]:
+    """Log-likelihoods and ``p(state[t] | x[:t])``, given that the sequences go on."""
+    task = Task(stepwise=True, filtering=True, as_logs=True, predicting=True)
+    totals, log_table = _per_step(runner.without_end(), task, "states")[:2]
+    with np.errstate(invalid="ignore"):  # a sequence may be impossible
+        return [totals, softmax(log_table, axis=1)]
+
+
 def smoothed(runner: Runner) -> list[Array]:
     """Log-likelihoods and ``p(state[t] | x)``."""
     return _per_step(runner, Task(backward=True), "states")[:2]
@@ -76,11 +85,7 @@ def log_table(runner: Runner, best_only: bool = False) -> list[Array]:
 class _Accumulate(Collector):
     def __init__(self, runner: Runner, zeros: Arrays, add: Adder) -> None:
         n_states = runner.chain.n_states
-        self.zeros = zeros | {
-            "starts": np.zeros(n_states),
-            "moves": np.zeros((n_states, n_states)),
-            "ends": np.zeros(n_states),
-        }
+        self.zeros = zeros | runner.zero_counts()
         self.add, self.summed = add, slice(runner.batch.n_unsummed, None)
         self.shards: dict[int, Arrays] = {}
         # A shard must do more work than it takes to clear and add its own statistics.
@@ -88,14 +93,13 @@ class _Accumulate(Collector):
         worthwhile = runner.layout.n_steps * n_states // (4 * size)
         self.most_shards = min(max(worthwhile, 1), _MOST_COUNTING_SHARDS)
 
-    def counts(self, shard: int) -> Counts:
+    def sums(self, shard: int) -> Arrays:
         if shard not in self.shards:
             self.shards[shard] = {name: np.zeros(zero.shape) for name, zero in self.zeros.items()}
-        sums = self.shards[shard]
-        return Counts(sums["starts"], sums["moves"], sums["ends"])
+        return self.shards[shard]
 
     def collect(self, shard: int, tile: Tile) -> None:
-        self.add(tile.observed[self.summed], tile.scores, self.shards[shard])
+        self.add(tile.observed[self.summed], tile.scores, self.sums(shard))
 
     def restart(self) -> None:
         self.shards.clear()

@@ -3,6 +3,9 @@
 Each function handles one group of lanes. ``scores`` and ``posteriors`` are a tile's, and the
 group starts at their row ``top``. ``predicted`` and ``filtered`` are ``(rows, K, LANES)``, with K
 padded to whole blocks; ``t & keep`` picks their row, so ``keep = 1`` makes do with two rows.
+
+``matrices`` is None, which numba compiles away, or has a probability for each of the tile's rows
+and each arc, by rank. Those then stand in for the chain's own, and must be at least ``FLOOR``.
 """
 
 import numpy as np
@@ -52,9 +55,45 @@ def _propagate(
         store(target, (target_row, BLOCK * block + 3), sum3)
 
 
+@inlined
+def _propagate_by_step(
+    chain: Chain, matrices: Array, row: int, filtered: Array, before: int, out: Array, now: int
+) -> None:
+    """``out[j] = sum_i filtered[i] A[row, i, j]``."""
+    for j in range(len(chain.log_start)):
+        total = splat(0.0)
+        for arc in range(chain.arc_bounds[j], chain.arc_bounds[j + 1]):
+            probability = load(matrices, (row, chain.arc_score[arc]))
+            total = fma(load(filtered, (before, chain.arc_source[arc])), probability, total)
+        store(out, (now, j), total)
+
+
+@inlined
+def _smooth_by_step(
+    chain: Chain,
+    matrices: Array,
+    top: int,
+    t: int,
+    ratios: Array,
+    filtered: Array,
+    out: Array,
+    xi: Array,
+) -> None:
+    """``out = A[t] @ ratios[t]``; ``xi[t, i, j] = filtered[t - 1, i] A[t, i, j] ratios[t, j]``."""
+    for i in range(len(chain.log_start)):
+        store(out, (0, i), 0.0)
+    for j in range(len(chain.log_start)):
+        for arc in range(chain.arc_bounds[j], chain.arc_bounds[j + 1]):
+            i, rank = chain.arc_source[arc], chain.arc_score[arc]
+            term = load(matrices, (top + t, rank)) * load(ratios, (t, j))
+            store(out, (0, i), load(out, (0, i)) + term)
+            store(xi, (top + t, rank), load(filtered, (t - 1, i)) * term)
+
+
 @subroutine
 def scaled_forward(
     chain: Chain,
+    matrices: Array | None,
     scores: Array,
     scores_are_logs: bool,
     top: int,
@@ -88,7 +127,12 @@ def scaled_forward(
     for t in range(n_rows):
         now = t & keep
         if t:
-            _propagate(chain, 0, filtered, (t - 1) & keep, predicted, now)
+            if matrices is None:
+                _propagate(chain, 0, filtered, (t - 1) & keep, predicted, now)
+            else:
+                _propagate_by_step(
+                    chain, matrices, top + t, filtered, (t - 1) & keep, predicted, now
+                )
         shift = splat(0.0)
         if scores_are_logs:
             shift = splat(-np.inf)
@@ -140,6 +184,8 @@ def scaled_forward(
 @subroutine
 def scaled_backward(
     chain: Chain,
+    matrices: Array | None,
+    xi: Array | None,
     top: int,
     n_rows: int,
     lengths: Vector,
@@ -152,14 +198,18 @@ def scaled_backward(
     """Smooth back from each lane's ``final`` posterior. No emission is needed again.
 
     ``ratio[t] = posteriors[t] / predicted[t]`` replaces ``predicted[t]``, and
-    ``posteriors[t] = filtered[t] * (A @ ratio[t + 1])``.
+    ``posteriors[t] = filtered[t] * (A @ ratio[t + 1])``. With ``matrices``, ``xi`` gets the
+    posterior of each move into each row but the first.
     """
     n_states = len(chain.log_start)
     for k in range(n_states):
         store(carried, (0, k), 0.0)
     for t in range(n_rows - 1, -1, -1):
         if t + 1 < n_rows:
-            _propagate(chain, 1, predicted, t + 1, carried, 0)
+            if matrices is None:
+                _propagate(chain, 1, predicted, t + 1, carried, 0)
+            else:
+                _smooth_by_step(chain, matrices, top, t + 1, predicted, filtered, carried, xi)
         ending = lengths == t + 1
         for k in range(n_states):
             posterior = load(filtered, (t, k)) * load(carried, (0, k))
@@ -191,3 +241,14 @@ def count_scaled_moves(
                 for offset in range(BLOCK):
                     if weights[entry, offset] > 0:
                         moves[source, target + offset] += weights[entry, offset] * sums[offset]
+
+
+@subroutine
+def count_moves_by_step(chain: Chain, top: int, n_rows: int, xi: Array, moves: Array) -> None:
+    """``moves[i, j] += sum_t xi[t, i, j]``."""
+    for j in range(len(chain.log_start)):
+        for arc in range(chain.arc_bounds[j], chain.arc_bounds[j + 1]):
+            total = splat(0.0)
+            for row in range(top + 1, top + n_rows):
+                total += load(xi, (row, chain.arc_score[arc]))
+            moves[chain.arc_source[arc], j] += lane_sum(total)

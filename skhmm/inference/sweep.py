@@ -11,7 +11,7 @@ from .backtrace import count_paths, trace_back
 from .chain import Chain
 from .lanes import AFTER, BEFORE, PIECE, ROWS
 from .logspace import log_backward, log_forward, normalise
-from .scaled import count_scaled_moves, scaled_backward, scaled_forward
+from .scaled import count_moves_by_step, count_scaled_moves, scaled_backward, scaled_forward
 
 
 class Task(NamedTuple):
@@ -25,6 +25,8 @@ class Task(NamedTuple):
     """Put the forward table in ``states``. Needs ``stepwise``."""
     as_logs: bool = False
     """Give that table as logs, which keep even the smallest entry."""
+    predicting: bool = False
+    """Give that table before each step is seen. Needs ``as_logs``."""
     backward: bool = False
     """Put the posteriors in ``states``, or the best paths in ``paths``."""
     counting: bool = False
@@ -99,6 +101,8 @@ def _best_state(table: Array, n_states: int) -> Vector:
 @kernel
 def sweep(
     chain: Chain,
+    matrices: Array | None,
+    xi: Array | None,
     task: Task,
     seams: Seams,
     counts: Counts,
@@ -116,7 +120,8 @@ def sweep(
 ) -> None:
     """Run each group scaled where that is provably exact, and in log space otherwise.
 
-    ``totals`` gets each piece's log-likelihood, or the log probability of its best path.
+    ``totals`` gets each piece's log-likelihood, or the log probability of its best path. With
+    ``matrices``, counting puts each move's posterior in ``xi``. Log space first keeps logs there.
     """
     n_states = len(chain.log_start)
     carried, entry, last, final = notes[_CARRIED], notes[_ENTRY], notes[_LAST], notes[_FINAL]
@@ -137,15 +142,19 @@ def sweep(
         is_scaled, total = False, splat(0.0)
         if may_scale:
             is_scaled, total = scaled_forward(
-                chain, scores, scores_are_logs, top, n_rows, lengths, entry,
+                chain, matrices, scores, scores_are_logs, top, n_rows, lengths, entry,
                 predicted, filtered, keep, gains, last, task.stepwise,
             )  # fmt: skip
         if not is_scaled:
             for row in range(top, top if scores_are_logs else top + n_rows):
                 for k in range(scores.shape[1]):
                     store(scores, (row, k), log(load(scores, (row, k))))
+            if matrices is not None:
+                for row in range(top, top + n_rows):
+                    for k in range(matrices.shape[1]):
+                        store(xi, (row, k), log(load(matrices, (row, k))))
             total = log_forward(
-                chain, scores, top, n_rows, lengths, entry,
+                chain, xi, scores, top, n_rows, lengths, entry,
                 predicted, filtered, keep, gains, last, states,
                 task.best_only, task.stepwise, is_start,
             )  # fmt: skip
@@ -166,6 +175,8 @@ def sweep(
                 mass += load(filtered, (t, k))
             for k in range(n_states):
                 value = load(filtered, (t, k))
+                if task.predicting:
+                    value = load(predicted, (t, k)) if t else load(entry, k)
                 if not task.as_logs:
                     value = value / mass if is_scaled else exp(value)
                 store(states, (top + t, k), value)
@@ -187,25 +198,33 @@ def sweep(
                     store(entry, k, where(load(paths, (top, 0)) == k, 1.0, 0.0))
                 if task.counting:
                     count_paths(
-                        chain, top, groups, group, weights, lane_weights, paths,
-                        states, scores, counts.moves,
+                        chain, top, groups, group, weights, lane_weights, paths, states,
+                        scores if xi is None else xi, chain.emits_on_arcs or xi is not None,
+                        counts.moves,
                     )  # fmt: skip
             else:
                 for k in range(n_states):
                     store(final, k, load(final, k) * weights)
                 if is_scaled:
                     scaled_backward(
-                        chain, top, n_rows, lengths, final, predicted, filtered, states, notes
-                    )
+                        chain, matrices, xi, top, n_rows, lengths, final,
+                        predicted, filtered, states, notes,
+                    )  # fmt: skip
                     if task.counting:
-                        count_scaled_moves(chain, n_rows, predicted, filtered, counts.moves)
+                        if xi is None:
+                            count_scaled_moves(chain, n_rows, predicted, filtered, counts.moves)
+                        else:
+                            count_moves_by_step(chain, top, n_rows, xi, counts.moves)
                 else:
                     log_backward(
-                        chain, scores, top, n_rows, lengths, weights, final,
+                        chain, xi, scores, top, n_rows, lengths, weights, final,
                         predicted, filtered, states, counts.moves, task.counting,
                     )  # fmt: skip
                 for k in range(n_states):
                     store(entry, k, load(states, (top, k)) / weights)
+            if xi is not None:
+                for k in range(xi.shape[1]):
+                    store(xi, (top, k), 0.0)  # no move leads into a piece's first row
             _write_seams(entry, groups, group, np.int64(BEFORE), seams.smoothed)
             for k in range(n_states if task.counting else 0):
                 counts.starts[k] += lane_sum(where(is_start, load(states, (top, k)), 0.0))

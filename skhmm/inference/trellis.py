@@ -2,7 +2,8 @@
 
 import heapq
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from .chain import Chain
 from .lanes import from_lanes, to_lanes
 from .queries import log_table, smoothed
 from .runner import Runner
+from .semi_markov import SemiMarkovRunner
 
 _VALUES_AT_ONCE = 2**17  # in a working array, so that memory goes to the tables alone
 
@@ -44,9 +46,29 @@ def _log_emissions(runner: Runner, values: list[Array]) -> Array:
     return np.ascontiguousarray(from_lanes(scores)[: len(values[0])])
 
 
+def _log_matrices(runner: Runner, first: int, stop: int) -> Array:
+    """The log probability of each arc on the moves into some steps, unless those are constant."""
+    if runner.matrices is None or runner.batch.covariates is None:
+        return np.zeros((stop - first, 0))
+    covariates = to_lanes(np.asarray(runner.batch.covariates[first:stop]), 0.0)
+    matrices = np.empty((len(covariates), len(runner.chain.arc_source), covariates.shape[2]))
+    runner.matrices.fill(covariates, matrices)
+    return np.log(from_lanes(matrices)[: stop - first], order="C")
+
+
+def _row_width(runner: Runner) -> int:
+    return len(runner.chain.arc_source) if runner.matrices else runner.chain.n_states
+
+
 @kernel
 def _backward(
-    chain: Chain, scores: Array, first: int, log_beta: Array, gains: Array, moves: Array
+    chain: Chain,
+    scores: Array,
+    log_matrices: Array,
+    first: int,
+    log_beta: Array,
+    gains: Array,
+    moves: Array,
 ) -> None:
     """Fill a row from ``first`` on for each row of ``scores``, which are those of the next steps.
 
@@ -69,6 +91,8 @@ def _backward(
                 i = chain.arc_source[arc]
                 # Centring the score first keeps the other digits next to a huge outlier.
                 terms[arc] = (terms[arc] - centre) + log_beta[t + 1, j] + chain.arc_log_weight[arc]
+                if log_matrices.shape[1]:
+                    terms[arc] += log_matrices[t - first, chain.arc_score[arc]]
                 peaks[i] = max(peaks[i], terms[arc])
         for arc, i in enumerate(chain.arc_source):
             terms[arc] = math.exp(terms[arc] - peaks[i]) if terms[arc] > -np.inf else 0.0
@@ -86,15 +110,27 @@ def forward_backward(runner: Runner, transitions: Array) -> ForwardBackward:
     gamma = smoothed(runner)[1]
     totals, log_alpha, gains = log_table(runner)
     log_alpha += np.cumsum(gains, out=gains)[:, np.newaxis]
+    if isinstance(runner, SemiMarkovRunner):  # there, the future depends on the past as well
+        with np.errstate(divide="ignore", invalid="ignore"):
+            log_beta = np.where(gamma > 0, np.log(gamma) + totals[0] - log_alpha, -np.inf)
+        return ForwardBackward(
+            log_alpha, log_beta, gamma, runner.smoothed_moves(), float(totals[0])
+        )
 
     # Where arcs emit, row 0 is the state before the first symbol.
     n_moves = len(gamma) - 1 + hidden
     log_beta, xi = np.empty((n_moves + 1, chain.n_states)), np.zeros((n_moves, *transitions.shape))
     log_beta[-1], gains = chain.log_end, gains[:n_moves]
-    width = chain.n_scores + sum(part.shape[1] for part in runner.batch.values)
+    width = max(chain.n_scores, _row_width(runner)) + sum(
+        part.shape[1] for part in runner.batch.values
+    )
     for first, stop in _blocks_backwards(n_moves, width):
         values = [part[np.arange(first, stop) + 1 - hidden] for part in runner.batch.values]
-        _backward(chain, _log_emissions(runner, values), first, log_beta, gains, xi)
+        scores, matrices = (
+            _log_emissions(runner, values),
+            _log_matrices(runner, first + 1, stop + 1),
+        )
+        _backward(chain, scores, matrices, first, log_beta, gains, xi)
     xi[hidden:] *= gamma[:-1, :, np.newaxis]
     if hidden:
         joint = chain.log_start + log_beta[0]
@@ -103,37 +139,48 @@ def forward_backward(runner: Runner, transitions: Array) -> ForwardBackward:
     return ForwardBackward(log_alpha, log_beta[hidden:], gamma, xi, float(totals[0]))
 
 
-class _Trellis(NamedTuple):
-    """What a walk back needs. Where arcs emit, row 0 is the state before the first symbol."""
-
-    table: Array
-    """The log forward or Viterbi table, each row up to a constant."""
-    arc_scores: Array
-    score_rows: Array
-    """Where arcs emit, the row of ``arc_scores`` that holds each step's log emissions."""
+_ArcScores: TypeAlias = Callable[[int, int], tuple[Array, Array]]
+"""Given a range of rows, returns a table of what each arc adds to the log probability of the move
+out of a row, and each row's place in that table. The table has no columns if arcs add nothing."""
 
 
-def _make_trellis(runner: Runner, best_only: bool) -> tuple[float, _Trellis]:
-    """Return the log probability of the sequence, or of its best path, and the trellis."""
+def _make_trellis(runner: Runner, best_only: bool) -> tuple[float, Array, _ArcScores]:
+    """Return the log probability of the sequence, or of its best path, and what a walk back needs.
+
+    The table is the log forward or Viterbi one, each row up to a constant. Where arcs emit, row 0
+    is the state before the first symbol.
+    """
     totals, table = log_table(runner, best_only)[:2]
+
+    def of_moves(first: int, stop: int) -> tuple[Array, Array]:
+        scores = _log_matrices(runner, first + 1, min(stop + 1, len(table)))
+        return scores, np.arange(len(scores), dtype=np.int32)
+
     if not runner.chain.emits_on_arcs:
-        return float(totals[0]), _Trellis(table, np.zeros((0, 0)), np.zeros(0, np.int32))
+        return float(totals[0]), table, of_moves
     symbols = np.asarray(runner.batch.values[0])
     rows = np.arange(len(symbols), dtype=np.int32)
     if (n_codes := symbols.max() + 1) < len(symbols):  # then a row for each symbol is smaller
         symbols, rows = rows[:n_codes, np.newaxis], symbols.flatten()
-    table = np.vstack([runner.chain.log_start, table])
-    return float(totals[0]), _Trellis(table, _log_emissions(runner, [symbols]), rows)
+    table, scores = np.vstack([runner.chain.log_start, table]), _log_emissions(runner, [symbols])
+    return float(totals[0]), table, lambda first, stop: (scores, rows[first:stop])
 
 
 @kernel
-def _walk_back(chain: Chain, trellis: _Trellis, first: int, noise: Array, paths: Array) -> None:
+def _walk_back(
+    chain: Chain,
+    table: Array,
+    arc_scores: Array,
+    score_rows: Array,
+    first: int,
+    noise: Array,
+    paths: Array,
+) -> None:
     """Choose each path's states from ``first`` on, last to first, one for each row of its noise.
 
     Each choice maximises ``table[t, i] + log A[i, path[t + 1]] + noise[t, i]``, and those sums
     replace ``noise``. Zero noise gives the best path; Gumbel noise, a draw from the posterior.
     """
-    table, arc_scores, score_rows = trellis
     onward = np.empty(table.shape[1])
     for p in range(len(paths)):
         for row in range(noise.shape[1] - 1, -1, -1):
@@ -144,8 +191,8 @@ def _walk_back(chain: Chain, trellis: _Trellis, first: int, noise: Array, paths:
                 later = paths[p, t + 1]
                 for arc in range(chain.arc_bounds[later], chain.arc_bounds[later + 1]):
                     weight = chain.arc_log_weight[arc]
-                    if chain.emits_on_arcs:
-                        weight += arc_scores[score_rows[t], chain.arc_score[arc]]
+                    if arc_scores.shape[1]:
+                        weight += arc_scores[score_rows[row], chain.arc_score[arc]]
                     onward[chain.arc_source[arc]] = weight
             best = 0
             for i in range(len(onward)):
@@ -157,15 +204,17 @@ def _walk_back(chain: Chain, trellis: _Trellis, first: int, noise: Array, paths:
 
 def sample_paths(runner: Runner, n: int, rng: np.random.Generator) -> Array:
     """Draw ``(n, steps)`` paths from the posterior."""
-    _, trellis = _make_trellis(runner, best_only=False)
-    n_rows, n_states = trellis.table.shape
+    n_own, runner = runner.chain.n_states, runner.as_markov()
+    _, table, arc_scores = _make_trellis(runner, best_only=False)
+    n_rows, n_states = table.shape
     paths = np.empty((n, n_rows), np.int64)
-    size = max(1, _VALUES_AT_ONCE // trellis.table.size)
+    size = max(1, _VALUES_AT_ONCE // table.size)
     for start in range(0, n, size):
         some = paths[start : start + size]
-        for first, stop in _blocks_backwards(n_rows, n_states):
+        for first, stop in _blocks_backwards(n_rows, _row_width(runner)):
             noise = rng.gumbel(size=(len(some), stop - first, n_states))
-            _walk_back(runner.chain, trellis, first, noise, some)
+            _walk_back(runner.chain, table, *arc_scores(first, stop), first, noise, some)
+    paths //= n_states // n_own
     return paths[:, int(runner.chain.emits_on_arcs) :]
 
 
@@ -175,8 +224,9 @@ def n_best(runner: Runner, n: int) -> tuple[Array, Array]:
     Every other path leaves one already found at some step, going backwards, and is the best
     possible from there on. Viterbi's table prices each such departure exactly.
     """
-    best, trellis = _make_trellis(runner, best_only=True)
-    (n_rows, n_states), hidden = trellis.table.shape, int(runner.chain.emits_on_arcs)
+    n_own, runner = runner.chain.n_states, runner.as_markov()
+    best, table, arc_scores = _make_trellis(runner, best_only=True)
+    (n_rows, n_states), hidden = table.shape, int(runner.chain.emits_on_arcs)
     log_probabilities, paths = np.empty(n), np.zeros((n, n_rows), np.int64)
     waiting = [(-best, n_rows, 0, 0)]  # cost, step of departure, its state, the path left
     ceiling = np.inf  # enough departures are waiting that cost no more than this
@@ -186,9 +236,16 @@ def n_best(runner: Runner, n: int) -> tuple[Array, Array]:
         path, n_wanted = paths[n_found], n - n_found - 1
         path[:] = paths[parent]
         path[n_open : n_open + 1] = state
-        for first, stop in _blocks_backwards(n_open, n_states):
+        for first, stop in _blocks_backwards(n_open, _row_width(runner)):
             values = np.zeros((stop - first, n_states))
-            _walk_back(runner.chain, trellis, first, values[np.newaxis], path[np.newaxis])
+            _walk_back(
+                runner.chain,
+                table,
+                *arc_scores(first, stop),
+                first,
+                values[np.newaxis],
+                path[np.newaxis],
+            )
             chosen = np.arange(stop - first), path[first:stop]
             costs = cost + (values[chosen][:, np.newaxis] - values)
             costs[chosen] = np.inf
@@ -207,4 +264,5 @@ def n_best(runner: Runner, n: int) -> tuple[Array, Array]:
         n_found += 1
     if n_found < n:  # copy, so as not to hold on to the unused rows
         log_probabilities, paths = log_probabilities[:n_found].copy(), paths[:n_found].copy()
+    paths //= n_states // n_own
     return log_probabilities, paths[:, hidden:]

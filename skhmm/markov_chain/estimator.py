@@ -128,7 +128,8 @@ class MarkovChain(Alphabet, SequenceModel):
         self
             A chain that needs no ``fit``.
         """
-        start, transitions, _ = Transitions.checked(startprob, transmat, None, suffix="")
+        checked = Transitions.checked(startprob, transmat, None, suffix="")
+        start, transitions = checked.startprob, checked.transmat
         n_symbols = len(start)
         chain = cls(**params)
         chain.symbols = list(range(n_symbols)) if chain.symbols is None else chain.symbols

@@ -16,7 +16,6 @@ from ..emissions.product import Product
 from ..sequences.frames import make_frame
 from ..sequences.packed import Sequences, as_batch, offsets_of
 from ..training.model import Model
-from ..transitions.dynamics import walk
 from .parts import families_of
 from .results import Forecast, MixedForecast, NumericForecast, SymbolForecast
 
@@ -66,15 +65,15 @@ class OutputColumns:
 def sample(
     model: Model, columns: OutputColumns, shape: tuple[int, int], rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    (start, moves, end), families = model.transitions, families_of(model.emitter)
+    transitions, families = model.transitions, families_of(model.emitter)
     width = max(columns.width, sum(family.n_columns_ for family in families))
     check_size("The sample", shape[0] * shape[1] * width, "Draw it in parts.")
-    lead, end = int(model.emission._emits_on_arcs), 0 * start if end is None else end
-    walks = walk(start, moves, end, (shape[0], shape[1] + lead), rng)
-    is_step = walks[:, lead:] < len(start)
+    lead, has_end = int(model.emission._emits_on_arcs), np.any(transitions.endprob)
+    walks = transitions.walk(shape, rng, emits_on_arcs=bool(lead))
+    is_step = walks[:, lead:] < transitions.n_states
     before, states = walks[:, : shape[1]][is_step], walks[:, lead:][is_step]
     draws = [family._draw(before, states, rng) for family in families]
-    batch = Sequences(states, offsets_of(is_step.sum(axis=1)), "list" if end.any() else "array")
+    batch = Sequences(states, offsets_of(is_step.sum(axis=1)), "list" if has_end else "array")
     if columns.names:
         each = dict(enumerate(column for array in draws for column in array.T))
         return columns.frames(each, batch.offsets), batch.shape_like_input(states)

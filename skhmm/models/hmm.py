@@ -1,6 +1,6 @@
 """The HMM estimator, which joins transitions and emissions."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -11,15 +11,15 @@ from sklearn.utils import Tags
 from .._base import all_or_nothing, saveable
 from .._checks import (
     ParameterError,
+    as_real_array,
     check_flag,
-    check_floats,
     check_integer,
     check_non_negative,
     check_option,
     check_running_options,
     check_size,
 )
-from .._typing import Array, Arrays, Covariates, Data, Seed
+from .._typing import Array, Arrays, Covariates, Data, Fixed, Seed
 from ..emissions.base import Emission, Summary
 from ..emissions.categorical import Categorical
 from ..emissions.product import Product
@@ -41,10 +41,9 @@ from ..sequences.packed import Sequences, as_batch
 from ..sequences.reading import Reading
 from ..training.corpus import Corpus
 from ..training.model import Model
-from ..transitions.dynamics import long_run, power
 from ..transitions.matrix import Transitions
 from ..transitions.topology import TopologyLike
-from . import diagnostics, encoding, generating, learning, parts
+from . import diagnostics, encoding, generating, learning, moves, parts
 from .base import SequenceModel
 from .covariates import Table, covariates_of, encode_transition_covariates, transition_columns
 from .diagnostics import Finding
@@ -86,17 +85,31 @@ class HMMEstimator(SequenceModel):
         start in state 0.
     model_end : bool, default=False
         Whether to learn where sequences stop, in ``endprob_``.
+    stationary_start : bool, default=False
+        Whether ``startprob_`` is the chain's stationary distribution, and not free.
+    durations : {"poisson", "negative-binomial", "free"}, default=None
+        The distribution of how long each state lasts: one step plus such a count, or any table.
+        ``transmat_`` then says where each stay leads. See :doc:`/durations`.
+    max_duration : int or "auto", default="auto"
+        The longest possible stay, at most 100,000. "auto" is four times the longest that an
+        ordinary HMM finds in the training data, or more if the fitted distribution needs it.
     algorithm : {"baum-welch", "viterbi"}, default="baum-welch"
         Whether to re-estimate from all paths or from the best ones.
-    transition_prior : float, default=0.01
-        A pseudo-count added to each allowed start, move and end.
+    transition_prior : float or array-like of shape (n_states, n_states), default=0.01
+        A pseudo-count added to each allowed start, move and end; 0 gives plain maximum likelihood.
+        An array has one for each move, and starts and ends get its smallest.
     startprob_init : array-like of shape (n_states,), default=None
         Where ``startprob_`` starts. Zeros stay zero.
     transmat_init : array-like of shape (n_states, n_states), default=None
         Where ``transmat_`` starts. Zeros stay zero. With ``model_end``, what a row lacks of 1
         is its probability of ending; if no row lacks any, the ends are learned from scratch.
-    fixed : tuple of str, default=()
-        Parameters that stay at their ``*_init``, such as ``("transmat",)``.
+    transition_coef_init : array-like of shape (n_states, n_states, n_terms), default=None
+        Where ``transition_coef_`` starts.
+    duration_proba_init : array-like of shape (n_states, longest), default=None
+        Where ``duration_proba_`` starts. In a free table, zeros stay zero.
+    fixed : tuple of str or dict, default=()
+        Parameters that stay at their ``*_init``, such as ``("transmat",)``. A dict gives a boolean
+        mask for each name, and holds those entries alone.
     keep_outliers : bool, default=False
         Whether to train on lone, wild readings, such as one -9999. By default they are left out,
         with a warning.
@@ -128,6 +141,15 @@ class HMMEstimator(SequenceModel):
         The probability of moving from the row's state to the column's.
     endprob_ : ndarray of shape (n_states,)
         With ``model_end``, the probability of stopping; with a row of ``transmat_`` it sums to 1.
+    transition_coef_ : ndarray of shape (n_states, n_states, n_terms)
+        With ``transition_covariates``, the effect of each term on the log odds of each move
+        against staying. ``transmat_`` is then derived: it is the matrix at the training means.
+    transition_intercept_ : ndarray of shape (n_states, n_states)
+        Those log odds where every term is 0, or ``-inf`` for a forbidden move.
+    duration_proba_ : ndarray of shape (n_states, longest)
+        With ``durations``, the probability that a stay lasts 1, 2, ... steps.
+    duration_means_, duration_shapes_ : ndarray of shape (n_states,)
+        The parameters behind it: the mean stay and, if it is negative binomial, its shape.
     converged_ : bool
         Whether the winning start met ``tol``.
     n_iter_ : int
@@ -163,11 +185,16 @@ class HMMEstimator(SequenceModel):
     transition_covariates: Covariates = None
     topology: TopologyLike
     model_end: bool
+    stationary_start: bool = False
+    durations: str | None = None
+    max_duration: int | str = "auto"
     algorithm: str
-    transition_prior: float
+    transition_prior: float | ArrayLike
     startprob_init: ArrayLike | None
     transmat_init: ArrayLike | None
-    fixed: Collection[str]
+    transition_coef_init: ArrayLike | None = None
+    duration_proba_init: ArrayLike | None = None
+    fixed: Fixed
     keep_outliers: bool
     n_init: int | str
     max_iter: int
@@ -179,6 +206,9 @@ class HMMEstimator(SequenceModel):
     startprob_: Array
     transmat_: Array
     endprob_: Array
+    transition_coef_: Array
+    transition_intercept_: Array
+    duration_proba_: Array
     statistics_: Arrays
     history_: Array
     start_scores_: Array
@@ -206,11 +236,16 @@ class HMMEstimator(SequenceModel):
         transition_covariates: Covariates = None,
         topology: TopologyLike = "ergodic",
         model_end: bool = False,
+        stationary_start: bool = False,
+        durations: str | None = None,
+        max_duration: int | str = "auto",
         algorithm: str = "baum-welch",
-        transition_prior: float = 0.01,
+        transition_prior: float | ArrayLike = 0.01,
         startprob_init: ArrayLike | None = None,
         transmat_init: ArrayLike | None = None,
-        fixed: Collection[str] = (),
+        transition_coef_init: ArrayLike | None = None,
+        duration_proba_init: ArrayLike | None = None,
+        fixed: Fixed = (),
         keep_outliers: bool = False,
         n_init: int | str = "auto",
         max_iter: int = 1000,
@@ -230,9 +265,12 @@ class HMMEstimator(SequenceModel):
     def from_parameters(
         cls,
         *,
-        startprob: ArrayLike,
-        transmat: ArrayLike,
+        startprob: ArrayLike | None = None,
+        transmat: ArrayLike | None = None,
         endprob: ArrayLike | None = None,
+        duration_proba: ArrayLike | None = None,
+        transition_coef: ArrayLike | None = None,
+        transition_intercept: ArrayLike | None = None,
         **params: Any,
     ) -> Self:
         """Build a model from known parameters.
@@ -240,11 +278,18 @@ class HMMEstimator(SequenceModel):
         Parameters
         ----------
         startprob : array-like of shape (n_states,)
-            The probability of starting in each state.
+            The probability of starting in each state. ``stationary_start=True`` takes its place.
         transmat : array-like of shape (n_states, n_states)
             The probability of each move.
         endprob : array-like of shape (n_states,), default=None
             The probability of stopping in each state, if the model has an end.
+        duration_proba : array-like of shape (n_states, longest), default=None
+            The probability that a stay lasts 1, 2, ... steps. ``transmat`` then has a diagonal of
+            zeros.
+        transition_coef : array-like of shape (n_states, n_states, n_covariates), default=None
+            The effect of each of ``transition_covariates``, all numeric, on each move's logit.
+        transition_intercept : array-like of shape (n_states, n_states), default=None
+            The logits where every covariate is 0, in place of ``transmat``, the matrix there.
         **params : dict
             Every emission parameter, named and shaped as its fitted attribute: ``emissionprob``,
             ``rates``, or ``means`` and ``covariances``, with ``weights`` for a mixture; for a
@@ -257,8 +302,17 @@ class HMMEstimator(SequenceModel):
         self
             A model that needs no ``fit``. If it is fitted, it starts from these parameters.
         """
-        start, moves = check_floats("startprob", startprob), check_floats("transmat", transmat)
-        implied: dict[str, Any] = {"n_states": start.size, "model_end": endprob is not None}
+        given = {
+            "startprob": startprob,
+            "transmat": transmat,
+            "endprob": endprob,
+            "duration_proba": duration_proba,
+            "transition_coef": transition_coef,
+            "transition_intercept": transition_intercept,
+        }
+        sizing = "transmat" if startprob is None and transmat is not None else "startprob"
+        n_states = len(np.atleast_1d(as_real_array(sizing, given[sizing])))
+        implied: dict[str, Any] = {"n_states": n_states, "model_end": endprob is not None}
         for name, value in implied.items():
             if params.get(name, value) != value:
                 raise ParameterError(
@@ -267,9 +321,8 @@ class HMMEstimator(SequenceModel):
                 )
         model = cls()
         settings = {name: params.pop(name) for name in vars(model) if name in params}
-        model._store(settings | implied | {"startprob_init": start, "transmat_init": moves})
-        transitions = Transitions.checked(start, moves, endprob, suffix="")
-        learning.declare(model, params, list(settings), transitions)
+        model._store(settings | implied)
+        learning.declare(model, params, list(settings), moves.declare_transitions(model, given))
         return model
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -293,14 +346,12 @@ class HMMEstimator(SequenceModel):
         for name in ("model_end", "warm_start", "keep_outliers"):
             check_flag(name, getattr(self, name))
         check_option("algorithm", self.algorithm, ("baum-welch", "viterbi"))
-        check_non_negative("transition_prior", self.transition_prior)
         check_non_negative("tol", self.tol)
         check_integer("max_iter", self.max_iter)
         if not (isinstance(self.n_init, str) and self.n_init == "auto"):
             check_integer("n_init, unless it is 'auto',", self.n_init)
         check_running_options(self.n_jobs, self.verbose)
-        if not isinstance(self.fixed, Collection):
-            raise ParameterError(f"fixed must be a tuple of parameter names; got {self.fixed!r}.")
+        moves.check_settings(self)
         if not isinstance(self.emissions_init, Mapping | None):
             raise ParameterError(f"emissions_init must be a dict; got {self.emissions_init!r:.60}.")
         parts.make_emission(self.emissions, None)._check_settings()
@@ -324,7 +375,7 @@ class HMMEstimator(SequenceModel):
 
     def _transitions(self) -> Transitions:
         self._check_fitted()
-        return Transitions.checked(self.startprob_, self.transmat_, getattr(self, "endprob_", None))
+        return moves.fitted_transitions(self)
 
     def _transition_design(self) -> Design | None:
         saved = getattr(self, "_transition_design_", None)
@@ -551,15 +602,14 @@ class HMMEstimator(SequenceModel):
 
         Periodic chains have one too. Where a chain has several stationary distributions, this
         is the one that ``startprob_`` leads to. With ``model_end``, each row of ``transmat_``
-        is first rescaled to sum to 1.
+        is first rescaled to sum to 1. Transition covariates are held at their training means.
 
         Returns
         -------
         ndarray of shape (n_states,)
             A distribution that the transitions leave unchanged.
         """
-        transitions = self._transitions()
-        return long_run(transitions.startprob, transitions.transmat)
+        return self._transitions().long_run()
 
     def transition_matrix(self, n_steps: int = 1) -> Array:
         """Compute the probability of each state ``n_steps`` after each other.
@@ -576,7 +626,7 @@ class HMMEstimator(SequenceModel):
         ndarray of shape (n_states, n_states)
             Row i is the distribution that follows from state i.
         """
-        return power(self._transitions().transmat, check_integer("n_steps", n_steps, low=0))
+        return self._transitions().matrix(check_integer("n_steps", n_steps, low=0))
 
     def _one_possible_sequence(self, sequence: Data) -> Runner | None:
         """Return a runner for the sequence, or None if it has no steps."""

@@ -1,5 +1,6 @@
 """How an HMM estimator turns its constructor parameters into a fit, and keeps the result."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,13 +23,15 @@ from ..training.em import Fit, Trainer
 from ..training.model import Model
 from ..training.repeats import CLEAR_GAIN, gain_from_order, look_past_repeats, without_modes
 from ..training.search import scores_of, search, stands_alone
+from ..training.second_stage import extend_best
 from ..training.starts import find_twins, make_starts, rests_on_given, stalled_states
-from ..transitions.matrix import TransitionLearner, Transitions
-from ..transitions.topology import make_topology
+from ..transitions.learner import TransitionLearner
+from ..transitions.matrix import Transitions
 from . import diagnostics
 from .diagnostics import HMMLEARN_NAMES, Finding
 from .encoding import is_edited
-from .parts import families_of, make_emission
+from .moves import transition_learner
+from .parts import families_of, make_emission, read_parts
 
 if TYPE_CHECKING:
     from .hmm import HMMEstimator
@@ -36,6 +39,8 @@ if TYPE_CHECKING:
 _PARAMETERS = (
     "startprob",
     "transmat",
+    "transition_coef",
+    "duration_proba",
     "emissions",
     "emissionprob",
     "means",
@@ -57,13 +62,6 @@ def discarded(hmm: "HMMEstimator") -> list[Finding]:
     return [diagnostics.discarded_attributes(names, is_fitted)]
 
 
-def transition_learner(hmm: "HMMEstimator") -> TransitionLearner:
-    topology = make_topology(hmm.topology, hmm.n_states, hmm.model_end)
-    fixed = frozenset([hmm.fixed] if isinstance(hmm.fixed, str) else hmm.fixed)
-    inits = hmm.startprob_init, hmm.transmat_init
-    return TransitionLearner.of(topology, hmm.transition_prior, *inits, fixed)
-
-
 def _set_up(hmm: "HMMEstimator", continuing: bool) -> tuple[Trainer, Model | Emission]:
     """Return the trainer, and the model to continue or else the emission to start."""
     transitions, given = transition_learner(hmm), dict(hmm.emissions_init or {})
@@ -75,20 +73,19 @@ def _set_up(hmm: "HMMEstimator", continuing: bool) -> tuple[Trainer, Model | Emi
     for name in given:
         check_option("Each name in emissions_init", name, names)
     for name in transitions.fixed:
-        check_option("Each name in fixed", name, ["startprob", "transmat", *names])
+        check_option("Each name in fixed", name, [*transitions.names, *names])
         if name not in given and name not in transitions.given and not hmm._is_warm():
             init = name + "_init" if hasattr(hmm, name + "_init") else "emissions_init"
             raise ParameterError(f"fixed holds {name!r}, so {init} must give its value.")
-    masks = dict.fromkeys(transitions.fixed.intersection(names), np.array(True))
+    masks = {name: mask for name, mask in transitions.fixed.items() if name in names}
     emission = emission._for_training(hmm.n_states, given, masks)
-    moves = transitions.topology.moves
-    hmm.n_parameters_ = transitions.count_free() + emission._count_free(moves)
     trainer = Trainer(transitions, hmm.algorithm == "viterbi", hmm.max_iter, hmm.tol)
     return trainer, emission if model is None else Model(model.transitions, emission)
 
 
 def train(hmm: "HMMEstimator", corpus: Corpus, continuing: bool) -> list[Finding]:
-    trainer, start = _set_up(hmm, continuing)
+    final, start = _set_up(hmm, continuing)
+    trainer = final if continuing else replace(final, transitions=final.transitions.plain())
     transitions, rng = trainer.transitions, make_generator(hmm.random_state)
     if not corpus.n_steps:
         raise ValueError("There is nothing to learn from: every sequence is empty.")
@@ -99,7 +96,8 @@ def train(hmm: "HMMEstimator", corpus: Corpus, continuing: bool) -> list[Finding
     if isinstance(start, Emission):
         is_given = rests_on_given(start, transitions.topology, corpus)
         twins = find_twins(dict(start._given) if is_given else {}, hmm.n_states)
-    is_numbered = continuing or transitions.given or hmm.emissions_init or corpus.is_labelled
+    is_numbered = continuing or hmm.emissions_init or corpus.is_labelled
+    is_numbered = is_numbered or final.transitions.tells_states_apart
     is_numbered = is_numbered or (isinstance(start, Emission) and _has_state_priors(start))
     are_interchangeable = not is_numbered and transitions.topology.moves.all()
 
@@ -115,11 +113,14 @@ def train(hmm: "HMMEstimator", corpus: Corpus, continuing: bool) -> list[Finding
         second = fit_to(corpus)  # with further starts, which set the twins apart
         fits = second if second[0].history[-1] > fits[0].history[-1] + CLEAR_GAIN else fits
     fits = look_past_repeats(fits, trainer, corpus, fit_to)
+    if trainer.transitions is not final.transitions:
+        fits = extend_best(fits, final, corpus, hmm.n_jobs, hmm.verbose)
     fit, hmm.start_scores_ = fits[0], scores_of(fits)
     if are_interchangeable:
         fit.model, fit.statistics = fit.model.in_standard_order(fit.statistics)
-    _keep(hmm, fit, len(fit.history), corpus.n_steps)
-    hmm._n_assumed_steps_, hmm._last_state_ = 0.0, _last_state(transitions, corpus, fit.statistics)
+    _keep(hmm, fit, final.transitions, len(fit.history), corpus.n_steps)
+    hmm._n_assumed_steps_ = 0.0
+    hmm._last_state_ = _last_state(transitions, corpus, fit, fit.statistics)
     return _review(hmm, fit, corpus, twins) + (diagnostics.unused_states(fit) if is_given else [])
 
 
@@ -168,29 +169,46 @@ def train_one_step(hmm: "HMMEstimator", corpus: Corpus) -> None:
     assert isinstance(model, Model)
     log_entry = None
     if hmm._last_state_ is not None and _may_continue(trainer.transitions, corpus):
-        log_entry = log_of(check_probabilities("_last_state_", hmm._last_state_, (hmm.n_states,)))
+        log_entry = log_of(
+            check_probabilities(
+                "_last_state_", hmm._last_state_, (model.transitions.n_chain_states,)
+            )
+        )
     n_seen = check_non_negative("n_steps_seen_", hmm.n_steps_seen_)
     weight = n_seen + check_non_negative("_n_assumed_steps_", hmm._n_assumed_steps_)
     if ignores_modes := hmm._ignores_modes_ is True:
         corpus = without_modes(corpus, model.emission)
     fit, batch = trainer.step(Fit(model, hmm.statistics_), weight, corpus, hmm.n_jobs, log_entry)
     fit.ignores_modes = ignores_modes
-    _keep(hmm, fit, check_integer("n_iter_", hmm.n_iter_, low=0) + 1, n_seen + corpus.n_steps)
-    hmm._last_state_ = _last_state(trainer.transitions, corpus, batch)
+    _keep(
+        hmm,
+        fit,
+        trainer.transitions,
+        check_integer("n_iter_", hmm.n_iter_, low=0) + 1,
+        n_seen + corpus.n_steps,
+    )
+    hmm._last_state_ = _last_state(trainer.transitions, corpus, fit, batch)
 
 
 def _may_continue(transitions: TransitionLearner, corpus: Corpus) -> bool:
     return corpus.batch is not None and corpus.batch.is_series and transitions.topology.is_ergodic()
 
 
-def _last_state(transitions: TransitionLearner, corpus: Corpus, statistics: Arrays) -> Array | None:
-    """The posterior of a series' last state is the expected count of its ends."""
-    ends = statistics["ends"]
-    return ends / ends.sum() if _may_continue(transitions, corpus) else None
+def _last_state(
+    transitions: TransitionLearner, corpus: Corpus, fit: Fit, statistics: Arrays
+) -> Array | None:
+    return (
+        fit.model.transitions.last_state(statistics) if _may_continue(transitions, corpus) else None
+    )
 
 
-def _keep(hmm: "HMMEstimator", fit: Fit, n_iter: int, n_steps: float) -> None:
+def _keep(
+    hmm: "HMMEstimator", fit: Fit, learner: TransitionLearner, n_iter: int, n_steps: float
+) -> None:
     transitions, emission = fit.model
+    hmm.n_parameters_ = learner.count_free(transitions) + emission._count_free(
+        learner.topology.moves
+    )
     vars(hmm).update({name + "_": value for name, value in transitions.values().items()})
     hmm._set_emission(emission._after_training())
     hmm.statistics_, hmm._checksum_ = fit.statistics, fit.model.checksum()
@@ -216,10 +234,13 @@ def declare(
     model = Model(transitions, emission._checked(transitions.n_states, suffix=""))
     model.emitter._scorer()  # it checks the emissions against the moves
     hmm.emissions_init = emission._values()
-    if (columns := hmm._columns()) is None and hmm._rows == "steps":
-        hmm.n_features_in_ = emission.n_columns_
+    columns = [column for part in read_parts(hmm.emissions) or () for column in part.columns]
+    if not columns and hmm._rows == "steps":
+        hmm.n_features_in_ = emission.n_columns_ + len(hmm._covariates())
     elif columns and len(columns) != sum(f.n_columns_ for f in families_of(emission)):
         raise ParameterError(f"The emission parameters must be for the columns {columns}.")
-    _keep(hmm, Fit(model, converged=True), 0, 0.0)
+    hmm._set_emission(model.emission)
+    trainer, start = _set_up(hmm, continuing=False)
+    assert isinstance(start, Emission)
+    _keep(hmm, Fit(Model(transitions, start), converged=True), trainer.transitions, 0, 0.0)
     hmm._n_assumed_steps_, hmm._last_state_, hmm.start_scores_ = 0.0, None, np.zeros(0)
-    _set_up(hmm, continuing=False)

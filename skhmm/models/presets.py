@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable
 
 from numpy.typing import ArrayLike
 
-from .._typing import Seed
+from .._typing import Fixed, Seed
 from ..emissions import Categorical, Gaussian, GaussianMixture, Poisson
 from ..emissions.arc import ArcCategorical
 from ..transitions.topology import TopologyLike
@@ -37,14 +37,18 @@ class MultinomialHMMEstimator(HMMEstimator):
         The allowed moves: "ergodic", "left-right", "left-right-skip", "parallel" or "chain".
     model_end : bool, default=False
         Whether to learn where sequences stop, in ``endprob_``.
+    stationary_start : bool, default=False
+        Whether ``startprob_`` is the chain's stationary distribution.
+    durations, max_duration
+        The distribution of how long each state lasts, and its limit; see :doc:`/durations`.
     algorithm : {"baum-welch", "viterbi"}, default="baum-welch"
         Whether to re-estimate from all paths or from the best ones.
-    transition_prior : float, default=0.01
+    transition_prior : float or array-like, default=0.01
         A pseudo-count added to each allowed start, move and end.
-    startprob_init, transmat_init : array-like, default=None
-        Where ``startprob_`` and ``transmat_`` start. Zeros stay zero.
-    fixed : tuple of str, default=()
-        Parameters that stay at their ``*_init``, such as ``("transmat",)``.
+    startprob_init, transmat_init, duration_proba_init : array-like, default=None
+        Where those fitted attributes start. Zeros stay zero.
+    fixed : tuple of str or dict, default=()
+        Parameters that stay at their ``*_init``, such as ``("transmat",)``, or a mask for each.
     keep_outliers : bool, default=False
         Has no effect on symbols.
     n_init : int or "auto", default="auto"
@@ -66,7 +70,7 @@ class MultinomialHMMEstimator(HMMEstimator):
         The alphabet.
     unknown_prob_ : float
         The probability of a symbol outside it: half an occurrence in the training data.
-    startprob_, transmat_, endprob_, converged_, n_iter_, history_, n_parameters_
+    startprob_, transmat_, endprob_, duration_proba_, converged_, n_iter_, history_, n_parameters_
         As in :class:`HMMEstimator`, which describes the shared parameters in full too.
 
     Examples
@@ -88,11 +92,15 @@ class MultinomialHMMEstimator(HMMEstimator):
         emissionprob_init: ArrayLike | None = None,
         topology: TopologyLike = "ergodic",
         model_end: bool = False,
+        stationary_start: bool = False,
+        durations: str | None = None,
+        max_duration: int | str = "auto",
         algorithm: str = "baum-welch",
-        transition_prior: float = 0.01,
+        transition_prior: float | ArrayLike = 0.01,
         startprob_init: ArrayLike | None = None,
         transmat_init: ArrayLike | None = None,
-        fixed: Collection[str] = (),
+        duration_proba_init: ArrayLike | None = None,
+        fixed: Fixed = (),
         keep_outliers: bool = False,
         n_init: int | str = "auto",
         max_iter: int = 1000,
@@ -130,14 +138,18 @@ class ArcEmissionHMMEstimator(HMMEstimator):
         The allowed moves: "ergodic", "left-right", "left-right-skip", "parallel" or "chain".
     model_end : bool, default=False
         Whether to learn where sequences stop, in ``endprob_``.
+    stationary_start : bool, default=False
+        Whether ``startprob_`` is the chain's stationary distribution.
+    durations, max_duration
+        The distribution of how long each state lasts, and its limit; see :doc:`/durations`.
     algorithm : {"baum-welch", "viterbi"}, default="baum-welch"
         Whether to re-estimate from all paths or from the best ones.
-    transition_prior : float, default=0.01
+    transition_prior : float or array-like, default=0.01
         A pseudo-count added to each allowed start, move and end.
-    startprob_init, transmat_init : array-like, default=None
-        Where ``startprob_`` and ``transmat_`` start. Zeros stay zero.
-    fixed : tuple of str, default=()
-        Parameters that stay at their ``*_init``, such as ``("transmat",)``.
+    startprob_init, transmat_init, duration_proba_init : array-like, default=None
+        Where those fitted attributes start. Zeros stay zero.
+    fixed : tuple of str or dict, default=()
+        Parameters that stay at their ``*_init``, such as ``("transmat",)``, or a mask for each.
     keep_outliers : bool, default=False
         Has no effect on symbols.
     n_init : int or "auto", default="auto"
@@ -160,7 +172,7 @@ class ArcEmissionHMMEstimator(HMMEstimator):
         The alphabet.
     unknown_prob_ : float
         The probability of a symbol outside it: half an occurrence in the training data.
-    startprob_, transmat_, endprob_, converged_, n_iter_, history_, n_parameters_
+    startprob_, transmat_, endprob_, duration_proba_, converged_, n_iter_, history_, n_parameters_
         As in :class:`HMMEstimator`, which describes the shared parameters in full too.
 
     Examples
@@ -204,14 +216,18 @@ class GaussianHMMEstimator(HMMEstimator):
         The allowed moves: "ergodic", "left-right", "left-right-skip", "parallel" or "chain".
     model_end : bool, default=False
         Whether to learn where sequences stop, in ``endprob_``.
+    stationary_start : bool, default=False
+        Whether ``startprob_`` is the chain's stationary distribution.
+    durations, max_duration
+        The distribution of how long each state lasts, and its limit; see :doc:`/durations`.
     algorithm : {"baum-welch", "viterbi"}, default="baum-welch"
         Whether to re-estimate from all paths or from the best ones.
-    transition_prior : float, default=0.01
+    transition_prior : float or array-like, default=0.01
         A pseudo-count added to each allowed start, move and end.
-    startprob_init, transmat_init : array-like, default=None
-        Where ``startprob_`` and ``transmat_`` start. Zeros stay zero.
-    fixed : tuple of str, default=()
-        Parameters that stay at their ``*_init``, such as ``("transmat",)``.
+    startprob_init, transmat_init, duration_proba_init : array-like, default=None
+        Where those fitted attributes start. Zeros stay zero.
+    fixed : tuple of str or dict, default=()
+        Parameters that stay at their ``*_init``, such as ``("transmat",)``, or a mask for each.
     keep_outliers : bool, default=False
         Whether to train on lone, wild readings, such as one -9999.
     n_init : int or "auto", default="auto"
@@ -234,7 +250,7 @@ class GaussianHMMEstimator(HMMEstimator):
         ``(n_channels, n_channels)`` if "tied", and ``(n_states,)`` if "spherical".
     centre_, spread_ : ndarray of shape (n_channels,)
         The median and a robust standard deviation of each training channel.
-    startprob_, transmat_, endprob_, converged_, n_iter_, history_, n_parameters_
+    startprob_, transmat_, endprob_, duration_proba_, converged_, n_iter_, history_, n_parameters_
         As in :class:`HMMEstimator`, which describes the shared parameters in full too.
 
     Examples
@@ -256,11 +272,15 @@ class GaussianHMMEstimator(HMMEstimator):
         covariances_init: ArrayLike | None = None,
         topology: TopologyLike = "ergodic",
         model_end: bool = False,
+        stationary_start: bool = False,
+        durations: str | None = None,
+        max_duration: int | str = "auto",
         algorithm: str = "baum-welch",
-        transition_prior: float = 0.01,
+        transition_prior: float | ArrayLike = 0.01,
         startprob_init: ArrayLike | None = None,
         transmat_init: ArrayLike | None = None,
-        fixed: Collection[str] = (),
+        duration_proba_init: ArrayLike | None = None,
+        fixed: Fixed = (),
         keep_outliers: bool = False,
         n_init: int | str = "auto",
         max_iter: int = 1000,
@@ -299,14 +319,18 @@ class GaussianMixtureHMMEstimator(HMMEstimator):
         The allowed moves: "ergodic", "left-right", "left-right-skip", "parallel" or "chain".
     model_end : bool, default=False
         Whether to learn where sequences stop, in ``endprob_``.
+    stationary_start : bool, default=False
+        Whether ``startprob_`` is the chain's stationary distribution.
+    durations, max_duration
+        The distribution of how long each state lasts, and its limit; see :doc:`/durations`.
     algorithm : {"baum-welch", "viterbi"}, default="baum-welch"
         Whether to re-estimate from all paths or from the best ones.
-    transition_prior : float, default=0.01
+    transition_prior : float or array-like, default=0.01
         A pseudo-count added to each allowed start, move and end.
-    startprob_init, transmat_init : array-like, default=None
-        Where ``startprob_`` and ``transmat_`` start. Zeros stay zero.
-    fixed : tuple of str, default=()
-        Parameters that stay at their ``*_init``, such as ``("transmat",)``.
+    startprob_init, transmat_init, duration_proba_init : array-like, default=None
+        Where those fitted attributes start. Zeros stay zero.
+    fixed : tuple of str or dict, default=()
+        Parameters that stay at their ``*_init``, such as ``("transmat",)``, or a mask for each.
     keep_outliers : bool, default=False
         Whether to train on lone, wild readings, such as one -9999.
     n_init : int or "auto", default="auto"
@@ -331,7 +355,7 @@ class GaussianMixtureHMMEstimator(HMMEstimator):
         matrix among the components of a state.
     centre_, spread_ : ndarray of shape (n_channels,)
         The median and a robust standard deviation of each training channel.
-    startprob_, transmat_, endprob_, converged_, n_iter_, history_, n_parameters_
+    startprob_, transmat_, endprob_, duration_proba_, converged_, n_iter_, history_, n_parameters_
         As in :class:`HMMEstimator`, which describes the shared parameters in full too.
 
     Examples
@@ -355,11 +379,15 @@ class GaussianMixtureHMMEstimator(HMMEstimator):
         covariances_init: ArrayLike | None = None,
         topology: TopologyLike = "ergodic",
         model_end: bool = False,
+        stationary_start: bool = False,
+        durations: str | None = None,
+        max_duration: int | str = "auto",
         algorithm: str = "baum-welch",
-        transition_prior: float = 0.01,
+        transition_prior: float | ArrayLike = 0.01,
         startprob_init: ArrayLike | None = None,
         transmat_init: ArrayLike | None = None,
-        fixed: Collection[str] = (),
+        duration_proba_init: ArrayLike | None = None,
+        fixed: Fixed = (),
         keep_outliers: bool = False,
         n_init: int | str = "auto",
         max_iter: int = 1000,
@@ -389,14 +417,18 @@ class PoissonHMMEstimator(HMMEstimator):
         The allowed moves: "ergodic", "left-right", "left-right-skip", "parallel" or "chain".
     model_end : bool, default=False
         Whether to learn where sequences stop, in ``endprob_``.
+    stationary_start : bool, default=False
+        Whether ``startprob_`` is the chain's stationary distribution.
+    durations, max_duration
+        The distribution of how long each state lasts, and its limit; see :doc:`/durations`.
     algorithm : {"baum-welch", "viterbi"}, default="baum-welch"
         Whether to re-estimate from all paths or from the best ones.
-    transition_prior : float, default=0.01
+    transition_prior : float or array-like, default=0.01
         A pseudo-count added to each allowed start, move and end.
-    startprob_init, transmat_init : array-like, default=None
-        Where ``startprob_`` and ``transmat_`` start. Zeros stay zero.
-    fixed : tuple of str, default=()
-        Parameters that stay at their ``*_init``, such as ``("transmat",)``.
+    startprob_init, transmat_init, duration_proba_init : array-like, default=None
+        Where those fitted attributes start. Zeros stay zero.
+    fixed : tuple of str or dict, default=()
+        Parameters that stay at their ``*_init``, such as ``("transmat",)``, or a mask for each.
     keep_outliers : bool, default=False
         Whether to train on lone, wild readings, such as one -9999.
     n_init : int or "auto", default="auto"
@@ -414,7 +446,7 @@ class PoissonHMMEstimator(HMMEstimator):
     ----------
     rates_ : ndarray of shape (n_states, n_channels)
         The mean count in each state. A learned rate is at least 1e-8.
-    startprob_, transmat_, endprob_, converged_, n_iter_, history_, n_parameters_
+    startprob_, transmat_, endprob_, duration_proba_, converged_, n_iter_, history_, n_parameters_
         As in :class:`HMMEstimator`, which describes the shared parameters in full too.
 
     Examples
@@ -434,11 +466,15 @@ class PoissonHMMEstimator(HMMEstimator):
         rates_init: ArrayLike | None = None,
         topology: TopologyLike = "ergodic",
         model_end: bool = False,
+        stationary_start: bool = False,
+        durations: str | None = None,
+        max_duration: int | str = "auto",
         algorithm: str = "baum-welch",
-        transition_prior: float = 0.01,
+        transition_prior: float | ArrayLike = 0.01,
         startprob_init: ArrayLike | None = None,
         transmat_init: ArrayLike | None = None,
-        fixed: Collection[str] = (),
+        duration_proba_init: ArrayLike | None = None,
+        fixed: Fixed = (),
         keep_outliers: bool = False,
         n_init: int | str = "auto",
         max_iter: int = 1000,

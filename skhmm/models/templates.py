@@ -6,7 +6,7 @@ from scipy.linalg import block_diag
 from .._checks import ParameterError, check_integer
 from .base import SequenceModel
 from .hmm import MOST_STATES, HMMEstimator
-from .learning import transition_learner
+from .moves import transition_learner
 
 
 def with_templates(model: SequenceModel, n_templates: int) -> HMMEstimator:
@@ -16,7 +16,8 @@ def with_templates(model: SequenceModel, n_templates: int) -> HMMEstimator:
     if model.emissions_init:
         raise ParameterError("n_templates above 1 needs the emissions' *_init to be None.")
     check_integer("n_templates * n_states", n_templates * model.n_states, high=MOST_STATES)
-    topology, _, given, _ = transition_learner(model)
+    learner = transition_learner(model)
+    topology, given = learner.topology, learner.given
     start = given.get("startprob", topology.starts / topology.starts.sum())
     moves = block_diag(*[given["transmat"]] * n_templates) if "transmat" in given else None
     return model.set_params(

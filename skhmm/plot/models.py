@@ -47,7 +47,8 @@ def plot_transitions(
     >>> ax = plot_transitions(MarkovChain().fit(["abracadabra"]))
     """
     chain, names = _model_and_names(model, labels)
-    _, table, end = chain._transitions()
+    transitions = chain._transitions()
+    table, end = transitions.transmat, transitions.endprob
     columns = names
     if end is not None:
         table, columns = np.column_stack([table, end]), [*names, "(end)"]

@@ -5,6 +5,8 @@ what the model expects of them. Each entry is divided by the root of its informa
 the states were known, and by the sequence's length.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.sparse import coo_array
 
@@ -19,6 +21,7 @@ from ..sequences.alphabet import FIRST_SYMBOL
 from ..sequences.batch import Batch
 from ..sequences.numbers import to_numbers
 from ..sequences.packed import Sequences
+from ..transitions.matrix import Transitions
 
 _LEAST_SHARE = 0.01  # of an even one; a state that training never used must not swamp the rest
 
@@ -61,15 +64,16 @@ def model_scores(hmm: HMMEstimator, data: Sequences, batch: Batch, n_jobs: int |
     numbers = (
         to_numbers(data.select(columns)).values if columns else np.zeros((len(data.values), 1))
     )
-    runner = model.runner(Batch((*batch.values, numbers), batch.offsets), n_jobs)
+    runner = model.runner(replace(batch, values=(*batch.values, numbers)), n_jobs)
     means, variances = np.concatenate(moments, axis=2)
     scores = normal_scores(runner, means, variances, shares)
 
     posteriors = queries.smoothed(runner)[1]
-    counts = [(transmat, expected_moves(runner, transmat, posteriors))]
+    is_constant = type(model.transitions) is Transitions  # else no one matrix predicts the moves
+    counts = [(transmat, expected_moves(runner, transmat, posteriors))] if is_constant else []
     counts += [(table, _emitted(codes, posteriors, batch, table)) for table, codes in tables]
-    discrete = np.hstack([_table_scores(table, found, shares) for table, found in counts])
-    return np.hstack([scores, discrete / batch.lengths.clip(1)[:, np.newaxis]])
+    lengths = batch.lengths.clip(1)[:, np.newaxis]
+    return np.hstack([scores, *(_table_scores(*pair, shares) / lengths for pair in counts)])
 
 
 def _emitted(codes: Array, posteriors: Array, batch: Batch, table: Array) -> Array:

@@ -10,6 +10,7 @@ from ..emissions.categorical import Categorical
 from ..models import learning
 from ..models.diagnostics import Finding
 from ..models.hmm import HMMEstimator
+from ..models.moves import transition_learner
 from ..sequences.alphabet import FIRST_SYMBOL
 from ..sequences.batch import UNLABELLED, Batch
 from ..training.corpus import Corpus
@@ -24,7 +25,9 @@ _LONGEST_PIECE = 128  # the engine takes no shorter piece of a long sequence
 def train_known(hmm: HMMEstimator, batch: Batch) -> list[Finding]:
     """Fit an HMM to a batch with known states: by counting if it can, and otherwise by EM."""
     assert batch.states is not None
-    has_plain_moves = not (hmm._emission()._emits_on_arcs or hmm.transition_covariates)
+    has_plain_moves = not (
+        hmm._emission()._emits_on_arcs or hmm.transition_covariates or hmm.durations
+    )
     if batch.states.min() == UNLABELLED or not has_plain_moves:
         return hmm._train(Corpus(batch), False)
     corpus = _KnownStates(batch, hmm.n_states)
@@ -48,7 +51,8 @@ def keep_counted(
     hmm: HMMEstimator, model: Model, statistics: Arrays, objective: float, n_steps: float
 ) -> None:
     """Set an HMM's fitted attributes, as after one pass that has converged."""
-    learning._keep(hmm, Fit(model, statistics, [objective], converged=True), 1, n_steps)
+    fit = Fit(model, statistics, [objective], converged=True)
+    learning._keep(hmm, fit, transition_learner(hmm), 1, n_steps)
     hmm._n_assumed_steps_, hmm._last_state_, hmm.start_scores_ = 0.0, None, hmm.history_
 
 

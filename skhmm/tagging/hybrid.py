@@ -82,4 +82,4 @@ def hybrid_runner(
         Scorer(len(state_labels), copy_logs),
         Batch((np.log(ratios).take(state_labels, axis=1),), offsets),
     )
-    return Runner.of(hmm._transitions().chain(), scorer, batch, hmm.n_jobs)
+    return hmm._transitions().runner(scorer, batch, hmm.n_jobs)

@@ -76,7 +76,7 @@ class TaggingModel(NamedTuple):
         table = np.ones((FIRST_SYMBOL + len(words), len(emissions)))
         table[FIRST_SYMBOL:] = normalise_rows(scores, table[FIRST_SYMBOL:])
         batch = Batch((codes,), data.offsets)
-        return Runner.of(transitions.chain(), table_scorer(table), batch, hmm.n_jobs)
+        return transitions.runner(table_scorer(table), batch, hmm.n_jobs)
 
     def _lattice(self, data: Sequences, backoff: Arrays, weight: float) -> Lattice:
         """The same scores, for a model in which words have states of their own."""
@@ -85,7 +85,8 @@ class TaggingModel(NamedTuple):
         emitted = np.asarray(family.emissionprob_)[:n_labels, known].T
         emitted[known < 0] = 0.0 if weight else family._unknown_prob()
         emitted += weight * guess_tags(backoff, words.tolist(), known) / counts[:n_labels]
-        start, moves, end = self.hmm._transitions()
+        transitions = self.hmm._transitions()
+        start, moves, end = transitions.startprob, transitions.transmat, transitions.endprob
         end = np.ones(len(start)) if end is None or data.form == "series" else end
         owners = find_places(self.symbols, words)
         return Lattice.of(

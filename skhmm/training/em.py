@@ -7,7 +7,7 @@ import numpy as np
 
 from .._checks import check_floats
 from .._typing import Array, Arrays
-from ..transitions.matrix import TransitionLearner
+from ..transitions.learner import TransitionLearner
 from .corpus import Corpus
 from .model import Model
 
@@ -58,7 +58,18 @@ class Trainer:
         """Run an M-step; return the new model, and the statistics restated for it."""
         emission = model.emission._maximise(statistics)
         new = Model(self.transitions.maximise(model.transitions, statistics), emission)
-        return new, statistics | emission._restate(statistics, model.emission)
+        restated = new.transitions.restate(statistics, model.transitions)
+        return new, statistics | emission._restate(statistics, model.emission) | restated
+
+    def _is_exact(self, model: Model) -> bool:
+        return self.transitions.is_exact and model.emission._is_exact
+
+    def _step_back(self, new: Model, old: Model, is_last: bool) -> Model:
+        """Halve the updates that may have overshot or, as a last resort, undo them."""
+        learner, moves = self.transitions, new.transitions
+        if not learner.is_exact:
+            moves = old.transitions if is_last else learner.halfway(moves, old.transitions)
+        return Model(moves, old.emission if is_last else new.emission._halfway_to(old.emission))
 
     def _evaluate(
         self, fit: Fit, corpus: Corpus, n_jobs: int | None
@@ -69,15 +80,14 @@ class Trainer:
         """
         fall = 0.0
         for n_left in range(_MOST_HALVINGS, -1, -1):
-            transitions, emission = fit.model
             log_likelihood, statistics = corpus.expect(fit.model, self.best_only, n_jobs)
             objective = log_likelihood + self.log_prior(fit.model)
-            if fit.previous is None or emission._is_exact or not n_left:
+            if fit.previous is None or self._is_exact(fit.model) or not n_left:
                 break
             if objective >= fit.history[-1] - _ROUNDING * abs(fit.history[-1]):
                 break
-            fall, before = fall or fit.history[-1] - objective, fit.previous.emission
-            fit.model = Model(transitions, emission._halfway_to(before) if n_left > 1 else before)
+            fall = fall or fit.history[-1] - objective
+            fit.model = self._step_back(fit.model, fit.previous, is_last=n_left == 1)
         if not np.isfinite(objective):
             raise corpus.explain_impossible(fit.model)
         return objective, statistics, fall
@@ -105,7 +115,7 @@ class Trainer:
 
     def finish(self, fit: Fit, corpus: Corpus, n_jobs: int | None) -> None:
         """Check the last update of a fit that will be kept, as it may have overshot too."""
-        if not fit.model.emission._is_exact:
+        if not self._is_exact(fit.model):
             fit.statistics = self._evaluate(fit, corpus, n_jobs)[1]
 
     def step(

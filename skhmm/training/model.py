@@ -29,8 +29,8 @@ class Model(NamedTuple):
     def runner(
         self, batch: Batch, n_jobs: int | None, open_ended: bool = False, continued: bool = False
     ) -> Runner:
-        chain = self.transitions.chain(self.emission._emits_on_arcs)
-        return Runner.of(chain, self.emitter._scorer(), batch, n_jobs, open_ended, continued)
+        scorer, on_arcs = self.emitter._scorer(), self.emission._emits_on_arcs
+        return self.transitions.runner(scorer, batch, n_jobs, open_ended, continued, on_arcs)
 
     def expect(
         self, batch: Batch, best_only: bool, n_jobs: int | None, log_entry: Array | None = None

@@ -111,7 +111,7 @@ class _Search:
         if (n_passes := min(n_passes, self.trainer.max_iter - 2 * TRIAL_PASSES)) < ROUND:
             return False
         sample = _sample_of(Corpus(batch), width, most_rows)
-        prior = self.trainer.transitions.prior
+        prior = float(self.trainer.transitions.prior.min())
         members = improve(fits[:LANES], sample, prior, n_passes // ROUND, rng)
         # What was found on a part of the data is less likely to hold, and dearer to check.
         n_tried = len(members) if len(sample.weights) == n_rows else _N_FINALISTS

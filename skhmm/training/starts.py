@@ -11,7 +11,7 @@ from ..emissions.base import Emission
 from ..emissions.clustering import cluster
 from ..emissions.guesses import Guess, Sample
 from ..sequences.batch import Subsample
-from ..transitions.matrix import TransitionLearner
+from ..transitions.learner import TransitionLearner
 from ..transitions.topology import Topology
 from .corpus import Corpus
 from .em import Fit

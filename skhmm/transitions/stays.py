@@ -1,0 +1,117 @@
+"""The distributions of how long a stay lasts. A table has a row a state and a column a length."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import digamma, gammaln, softmax
+
+from .._typing import Array
+from ..emissions.arithmetic import ratio
+from ..inference.semi_markov import tail_sums
+
+LONGEST_STAY = 100_000
+LEAST_PROBABILITY = 1e-300  # at 0, a stay that is merely unusual would be impossible
+_LOWEST, _HIGHEST = np.log([1e-8, 1e-3]), np.log([10 * LONGEST_STAY, 1e6])
+_TAIL = 1e-12
+_MOST_ROUNDS, _MOST_HALVINGS = 4, 20
+_SETTLED = 1e-8  # nats
+
+
+class LifeTable(NamedTuple):
+    """How many stays end at each length, and how many outlast it."""
+
+    ending: Array
+    lasting: Array
+
+    @classmethod
+    def of(cls, complete: Array, censored: Array) -> "LifeTable":
+        """A censored stay has outlasted each shorter length, and says nothing of its own."""
+        lasting = np.zeros(complete.shape)
+        lasting[:, :-1] = tail_sums(complete + censored)[:, 1:].clip(0)
+        return cls(complete, lasting)
+
+    def log_likelihood(self, table: Array) -> Array:
+        log_survival = np.log(tail_sums(table))
+        terms = self.ending * (np.log(table) - log_survival)
+        return terms.sum(axis=1) + (self.lasting[:, :-1] * np.diff(log_survival)).sum(axis=1)
+
+    def kaplan_meier(self, old: Array) -> Array:
+        """The likeliest table of any shape. Lengths that no stay reached keep their hazards."""
+        at_risk, old_hazard = self.ending + self.lasting, ratio(old, tail_sums(old), 1 + 0 * old)
+        table = ratio(self.ending, at_risk, old_hazard)
+        table[:, 1:] *= ratio(self.lasting, at_risk, 1 - old_hazard)[:, :-1].cumprod(axis=1)
+        return table
+
+
+# A stay lasts one step plus a count. Each row of ``logs`` has the log of that count's mean and,
+# if it is negative binomial and not Poisson, the log of its shape.
+
+
+def _log_weights(logs: Array, counts: Array) -> Array:
+    """The log probabilities of some counts, up to a constant for each state."""
+    if logs.shape[1] == 1:
+        return counts * logs - gammaln(counts + 1)
+    shape, log_odds = np.exp(logs[:, 1:]), logs[:, :1] - np.logaddexp(logs[:, :1], logs[:, 1:])
+    return gammaln(counts + shape) - gammaln(shape) - gammaln(counts + 1) + counts * log_odds
+
+
+def table_of(logs: Array, longest: int) -> Array:
+    return softmax(_log_weights(logs, np.arange(longest)), axis=1).clip(LEAST_PROBABILITY)
+
+
+def longest_needed(logs: Array, longest: int) -> int:
+    """Lengthen a table until no longer stay is likely enough to matter."""
+    while longest < LONGEST_STAY and table_of(logs, longest)[:, -1].max() > _TAIL:
+        longest = min(longest + longest // 4 + 8, LONGEST_STAY)
+    return longest
+
+
+def match_moments(table: Array, n_parameters: int) -> Array:
+    counts = np.arange(table.shape[1])
+    mean = (table @ counts).clip(1e-8)
+    excess = table @ counts**2 - mean**2 - mean
+    logs = np.log([mean, mean**2 / np.maximum(excess, mean**2 / 1000)]).T.clip(_LOWEST, _HIGHEST)
+    return logs[:, :n_parameters]
+
+
+def score_and_information(logs: Array, lives: LifeTable) -> tuple[Array, Array]:
+    """The gradient by ``logs``, and its Fisher information, as each length is a coin's toss."""
+    counts = np.arange(lives.ending.shape[1])
+    table, slopes = table_of(logs, len(counts)), [counts + 0 * logs[:, :1]]
+    if logs.shape[1] == 2:
+        mean, shape = np.exp(logs.T[:, :, np.newaxis])
+        by_mean = counts * shape / (shape + mean)
+        slopes = [by_mean, shape * (digamma(counts + shape) - digamma(shape)) - by_mean]
+    # The slope of a length's log odds of ending is its own, less the mean of the longer ones'.
+    survival = tail_sums(table)
+    odds = np.array([s[:, :-1] - (tail_sums(table * s) / survival)[:, 1:] for s in slopes])
+    hazard, rest = (table / survival)[:, :-1], survival[:, 1:] / survival[:, :-1]
+    ending, lasting = lives.ending[:, :-1], lives.lasting[:, :-1]
+    score = np.einsum("pkd,kd->kp", odds, ending * rest - lasting * hazard)
+    return score, np.einsum("pkd,qkd,kd->kpq", odds, odds, (ending + lasting) * hazard * rest)
+
+
+def improve(logs: Array, lives: LifeTable) -> Array:
+    """Raise the likelihood of the stays by a few steps of Fisher's scoring."""
+    longest, width = lives.ending.shape[1], logs.shape[1]
+    height = lives.log_likelihood(table_of(logs, longest))
+    for _ in range(_MOST_ROUNDS):
+        score, information = score_and_information(logs, lives)
+        # A parameter that presses against its bound must not shorten the other's step.
+        is_free = np.where(score > 0, logs < _HIGHEST[:width], logs > _LOWEST[:width])
+        information = information * is_free[:, np.newaxis] * is_free[:, :, np.newaxis]
+        score, information = score * is_free, information + 1e-10 * np.eye(width)
+        step = np.linalg.solve(information, score[..., np.newaxis])[..., 0].clip(-1, 1)
+        is_open = (step * score).sum(axis=1) > _SETTLED
+        if not is_open.any():
+            break
+        for _ in range(_MOST_HALVINGS):
+            trial = (logs + step).clip(_LOWEST[:width], _HIGHEST[:width])
+            reached = lives.log_likelihood(table_of(trial, longest))
+            is_better = is_open & (reached >= height)
+            logs = np.where(is_better[:, np.newaxis], trial, logs)
+            height, is_open = np.where(is_better, reached, height), is_open & ~is_better
+            if not is_open.any():
+                break
+            step /= 2
+    return logs
