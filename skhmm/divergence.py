@@ -78,6 +78,8 @@ def hmm_divergence(
         if not isinstance(check_model(name, model), HMMEstimator | MarkovChain):
             raise ParameterError(f"{name} must be an HMM with transmat_, or a MarkovChain.")
         model._check_fitted()
+        if model._covariates():
+            raise ParameterError(f"{name} has covariates, so it can't generate sequences alone.")
     if _discreteness(model_a) != _discreteness(model_b):
         raise ParameterError("A discrete model can't be compared with a continuous one.")
     if (model_a._alphabet() is None) != (model_b._alphabet() is None):

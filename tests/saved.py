@@ -39,6 +39,11 @@ def fitted_estimators(fit=True):
     parts = {position: family for position, (family, _) in enumerate(columns)}
     parts[9, 10] = families.Multinomial()
     mixed = np.dstack([values for _, values in columns] + [counts])
+    regressions = {
+        0: families.Categorical(lags=1),
+        (2, 3): families.Gaussian("full", covariates=[6], lags=1),
+        4: families.NegativeBinomial(covariates=[1]),
+    }
     with_deltas = make_pipeline(skhmm.Deltas(), skhmm.GaussianHMMEstimator(**quick))
     cases = {
         "multinomial": (skhmm.MultinomialHMMEstimator(model_end=True, **quick), texts, None),
@@ -47,6 +52,7 @@ def fitted_estimators(fit=True):
         "mixture": (skhmm.GaussianMixtureHMMEstimator(**quick), numbers[..., :1], None),
         "poisson": (skhmm.PoissonHMMEstimator(**quick), counts[..., :1], None),
         "mixed": (skhmm.HMMEstimator(emissions=parts, **quick), mixed, None),
+        "regression": (skhmm.HMMEstimator(emissions=regressions, **quick), mixed, None),
         "chain": (skhmm.MarkovChain(2), texts, None),
         "classifier": (skhmm.HMMClassifier(skhmm.MultinomialHMMEstimator(**quick)), texts, y),
         "clusterer": (

@@ -9,7 +9,7 @@ from skhmm import HMMEstimator, emissions
 from skhmm.emissions import Emission, Gamma, Poisson, ScipyFamily, ZeroInflated
 from skhmm.testing import check_emission
 
-PLAIN = sorted(set(emissions.__all__) - {"Emission", "ScipyFamily", "ZeroInflated"})
+PLAIN = sorted(set(emissions.__all__) - {"Emission", "Regression", "ScipyFamily", "ZeroInflated"})
 
 
 @pytest.mark.parametrize(

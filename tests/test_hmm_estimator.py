@@ -312,6 +312,7 @@ def test_each_scalar_family_has_one_short_file():
         "Gaussian",
         "GaussianMixture",
         "Multinomial",
+        "Regression",
         "ZeroInflated",
     }
     for name in set(emissions.__all__) - others:

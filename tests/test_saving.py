@@ -24,6 +24,7 @@ SINCE = {
     "fisher": 2,
     "mixed": 2,
     "patterns": 2,
+    "regression": 2,
     "tempered": 2,
 }
 HISTORIES = sorted((FOLDER / "version_1" / "histories").glob("*.joblib"))

@@ -11,6 +11,7 @@ from .mixture import GaussianMixture
 from .multinomial import Multinomial
 from .negative_binomial import NegativeBinomial
 from .poisson import Poisson
+from .regression import Regression
 from .scipy_family import ScipyFamily
 from .student_t import StudentT
 from .von_mises import VonMises
@@ -28,6 +29,7 @@ __all__ = [
     "Multinomial",
     "NegativeBinomial",
     "Poisson",
+    "Regression",
     "ScipyFamily",
     "StudentT",
     "VonMises",

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar, Self
 
@@ -30,6 +30,7 @@ from ..sequences.reading import Reading
 from ..training.cluster import Partitions, is_bag
 from ..training.corpus import Corpus
 from . import diagnostics
+from .conditioning import allowance, no_tallies
 from .diagnostics import Finding
 
 
@@ -87,6 +88,14 @@ class SequenceModel(Estimator, ABC):
 
     def _train_partly(self, corpus: Corpus) -> list[Finding]:
         raise TypeError(f"{type(self).__name__} has no partial_fit.")
+
+    def _encode_next(self, data: Sequences) -> Batch:
+        """Encode a later batch of ``partial_fit``, which may go on from the last one."""
+        return self._encode(data, is_training=True)
+
+    def _tally_unscored(self, batch: Batch) -> Array:
+        """What ``allowance`` needs of a batch, if the model conditions on some steps."""
+        return no_tallies(batch)
 
     def _columns(self) -> list[str | int] | None:
         """The columns of X that the model uses, unless it uses all."""
@@ -163,13 +172,15 @@ class SequenceModel(Estimator, ABC):
     def _generator(self, random_state: Seed) -> np.random.Generator:
         return make_generator(self.random_state if random_state is None else random_state)
 
-    def _encode_training(self, data: Sequences, weights: Array, numbers: Array) -> Batch:
-        batch = self._encode(data, is_training=True)
+    def _encode_training(
+        self, data: Sequences, weights: Array, numbers: Array, is_next: bool = False
+    ) -> Batch:
+        batch = self._encode_next(data) if is_next else self._encode(data, is_training=True)
         batch.given_weights, batch.numbers = weights, numbers
         return batch
 
     def _prepare(
-        self, X: Data, y: Data, sample_weight: Data, continuing: bool
+        self, X: Data, y: Data, sample_weight: Data, continuing: bool, is_next: bool = False
     ) -> tuple[Corpus, list[Finding]]:
         """Check everything, fit the encoder, and return the encoded training data."""
         self._check_params()
@@ -181,7 +192,7 @@ class SequenceModel(Estimator, ABC):
                 self._read(X, not continuing, True, y), sample_weight
             )
             self._fit_encoder([self._summarise(data, weights)], continuing)
-            batch = self._encode_training(data, weights, numbers)
+            batch = self._encode_training(data, weights, numbers, is_next)
             return Corpus(batch, is_sole=True), findings + diagnostics.outliers(batch)
         if y is not None or sample_weight is not None:
             raise ValueError("A Dask bag can't be paired with y or sample_weight. Omit them.")
@@ -245,18 +256,21 @@ class SequenceModel(Estimator, ABC):
             self._step_log_likelihoods(batch) if batch.is_series else self._log_likelihoods(batch)
         )
 
-    def _total(self, X: Data, y: Data = None, sample_weight: Data = None) -> tuple[float, float]:
+    def _total(
+        self, X: Data, y: Data = None, sample_weight: Data = None, scaled_up: bool = False
+    ) -> tuple[float, float]:
         """Return the weighted sum of the samples' log-likelihoods, and of their weights."""
-        if is_bag(X):
-            scores = self.score_samples(X)
-        else:
-            data, batch = self._read_encoded(X)
+        self._check_fitted()
+        y = None if is_bag(X) else y
+
+        def measure(part: Data) -> tuple[Array, int, Array]:
+            data, batch = self._read_encoded(part)
             check_ignored_labels(y, data)
-            if sample_weight is None:
-                return float(self._log_likelihoods(batch).sum()), data.n_samples
-            scores = self._sample_scores(batch)
-        weights = check_weights(sample_weight, len(scores))
-        return float(scores[weights > 0] @ weights[weights > 0]), float(weights.sum())
+            score = self._log_likelihoods if sample_weight is None else self._sample_scores
+            tallies = self._tally_unscored(batch) if scaled_up else no_tallies(batch)
+            return score(batch), data.n_samples, tallies
+
+        return _add_up(X, measure, sample_weight)
 
     def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
         """Compute the mean log-likelihood of a sample: a sequence, or a step of one series.
@@ -273,9 +287,10 @@ class SequenceModel(Estimator, ABC):
         Returns
         -------
         float
-            The mean of ``score_samples(X)``. Higher is better.
+            The mean of ``score_samples(X)``. Higher is better. Steps that a regression conditions
+            on count as its scored steps do on average, so different lags compare fairly.
         """
-        total, weight = self._total(X, y, sample_weight)
+        total, weight = self._total(X, y, sample_weight, scaled_up=True)
         return total / weight
 
     def log_likelihood(self, X: Data) -> float:
@@ -308,7 +323,7 @@ class SequenceModel(Estimator, ABC):
         -------
         float
             Lower is better. ``p`` leaves out fixed parameters and forbidden entries, and
-            ``L`` the outliers that ``fit`` leaves out.
+            ``L`` the outliers that ``fit`` leaves out. ``L`` is scaled up as in ``score``.
         """
         return -2 * self._likelihood_as_trained(X)[0] + 2 * self._count_parameters()
 
@@ -328,16 +343,31 @@ class SequenceModel(Estimator, ABC):
         log_likelihood, n_observed = self._likelihood_as_trained(X)
         return float(self._count_parameters() * np.log(max(n_observed, 1)) - 2 * log_likelihood)
 
-    def _likelihood_as_trained(self, X: Data) -> tuple[float, int]:
+    def _likelihood_as_trained(self, X: Data) -> tuple[float, float]:
         """Return the log-likelihood and the number of the steps that ``fit`` would learn from."""
         self._check_fitted()
 
-        def measure(part: Data) -> tuple[float, int]:
+        def measure(part: Data) -> tuple[Array, int, Array]:
             batch = self._encode(self._read(part), is_training=True)
-            return float(self._log_likelihoods(batch).sum()), batch.count_observed()
+            return self._log_likelihoods(batch), batch.count_observed(), self._tally_unscored(batch)
 
-        parts = Partitions.of_bag(X).collect(measure) if is_bag(X) else [measure(X)]
-        return sum(total for total, _ in parts), sum(count for _, count in parts)
+        return _add_up(X, measure)
+
+
+def _add_up(
+    X: Data, measure: Callable[[Data], tuple[Array, int, Array]], sample_weight: Data = None
+) -> tuple[float, float]:
+    """Return the log-likelihood, with the allowance for its tallies, and the count or weight."""
+    if is_bag(X):
+        each, counts, tallied = zip(*Partitions.of_bag(X).collect(measure), strict=True)
+        scores, count, tallies = np.concatenate(each), sum(counts), np.dstack(tallied)
+    else:
+        scores, count, tallies = measure(X)
+    if sample_weight is None:
+        return float(scores.sum()) + allowance(tallies.sum(axis=2)), count
+    weights = check_weights(sample_weight, count)
+    total = float(scores[weights > 0] @ weights[weights > 0])
+    return total + allowance(tallies @ weights), float(weights.sum())
 
 
 def _read_partition(model: SequenceModel, reset: bool, X: Array) -> tuple[Sequences, Array, Array]:

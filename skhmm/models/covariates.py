@@ -1,6 +1,7 @@
 """Which columns of X are observations, and which are covariates."""
 
 from collections.abc import Sequence
+from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from .._checks import ParameterError
 from .._typing import Array
 from ..emissions.base import Emission
+from ..emissions.regression import Regression
 from ..sequences.design import Column, Design, listed_columns, name_row
 from ..sequences.features import find_columns
 from ..sequences.packed import Sequences
@@ -16,6 +18,8 @@ from .parts import families_of, named_by, read_parts
 if TYPE_CHECKING:
     from .hmm import HMMEstimator
 
+CHANGED_MESSAGE = "The covariates have changed since the last fit. Fit again."
+
 
 def covariates_of(hmm: "HMMEstimator") -> list[Column]:
     """The covariates as the settings name them: the emissions' first, and each once."""
@@ -23,6 +27,26 @@ def covariates_of(hmm: "HMMEstimator") -> list[Column]:
     families = [part.family for part in read_parts(emissions) or ()] or [emissions]
     columns = [c for f in families if f for c in listed_columns("covariates", f.covariates)]
     return list(dict.fromkeys(columns + transition_columns(hmm)))
+
+
+def check_no_cycle(emissions: object) -> None:
+    """One part's column may be another's covariate, so long as some order of drawing exists."""
+    needs = {
+        column: listed_columns("covariates", part.family.covariates)
+        for part in read_parts(emissions) or ()
+        for column in part.columns
+    }
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        raise _cycle(error.args[1][0]) from None
+
+
+def _cycle(column: Column) -> ParameterError:
+    return ParameterError(
+        f"{column!r} can't be a covariate of itself, even by way of other columns. For its earlier "
+        "values, set lags."
+    )
 
 
 def transition_columns(hmm: "HMMEstimator") -> list[Column]:
@@ -74,18 +98,17 @@ class Table(NamedTuple):
     def inputs(self, emission: Emission) -> Sequences:
         """What an emission encodes: for each of its families, its columns, then its covariates."""
         families = families_of(emission)
-        if all(family.covariates is None for family in families):
+        if not any(isinstance(family, Regression) for family in families):
             return self.observations() if self.places else self.data
         positions, left = [], self.observed
         for family in families:
             width = len(left) if family is families[-1] else family.n_columns_
             own, left = left[:width], left[width:]
             for column in listed_columns("covariates", family.covariates):
+                if column not in self.places:
+                    raise ValueError(CHANGED_MESSAGE)
                 if self.places[column] in own:
-                    raise ParameterError(
-                        f"{column!r} can't be a covariate of itself. For its earlier values, set "
-                        "lags."
-                    )
+                    raise _cycle(column)
                 own = [*own, self.places[column]]
             positions += own
         return self.data.select(positions)

@@ -15,7 +15,7 @@ from ..sequences.frames import as_names
 from ..sequences.numbers import NOTHING_MESSAGE
 from ..training.model import Model
 from .covariates import Table, transition_columns
-from .parts import families_of, make_emission
+from .parts import families_of, make_emission, with_terms
 
 if TYPE_CHECKING:
     from .hmm import HMMEstimator
@@ -45,7 +45,7 @@ def summarise(hmm: "HMMEstimator", table: Table, weights: Array) -> DataSummary:
         if hmm._rows == "steps":
             check_channel_count(data, hmm.n_features_in_, type(hmm).__name__)
         is_same = hmm.emissions is None or isinstance(hmm.emissions_, dict)
-        emission = hmm._emission() if is_same else hmm.emissions
+        emission = hmm._emission() if is_same else with_terms(hmm.emissions)
     summary = emission._summarise(table.inputs(emission), weights) if len(data.values) else None
     labels: tuple[Column, ...] = ()
     moves = []

@@ -10,8 +10,8 @@ from ..emissions.base import Emission
 from ..emissions.categorical import Categorical
 from ..emissions.scales import Scales
 from ..sequences.features import fitted_width
-from .generating import OutputColumns
 from .hmm import HMMEstimator
+from .output import OutputColumns
 
 Preset = TypeVar("Preset", bound=type[HMMEstimator])
 

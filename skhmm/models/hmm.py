@@ -29,12 +29,10 @@ from ..inference.queries import check_possible
 from ..inference.runner import Runner
 from ..inference.trellis import ForwardBackward
 from ..sequences.batch import Batch, Outlier
-from ..sequences.design import Design
+from ..sequences.design import Design, read_given
 from ..sequences.features import (
     check_channel_count,
     check_channel_names,
-    find_columns,
-    fitted_width,
 )
 from ..sequences.frames import library_of
 from ..sequences.packed import Sequences, as_batch
@@ -43,11 +41,19 @@ from ..training.corpus import Corpus
 from ..training.model import Model
 from ..transitions.matrix import Transitions
 from ..transitions.topology import TopologyLike
-from . import diagnostics, encoding, generating, learning, moves, parts
+from . import conditioning, diagnostics, encoding, generating, learning, moves, parts
 from .base import SequenceModel
-from .covariates import Table, covariates_of, encode_transition_covariates, transition_columns
+from .conditioning import Lags
+from .covariates import (
+    Table,
+    check_no_cycle,
+    covariates_of,
+    encode_transition_covariates,
+    transition_columns,
+)
 from .diagnostics import Finding
-from .generating import OutputColumns
+from .generating import Origin
+from .output import OutputColumns
 from .results import Forecast
 from .stream import HMMStream
 
@@ -224,6 +230,8 @@ class HMMEstimator(SequenceModel):
     """Whether ``fit`` found the regimes by looking past a repeated value, as later calls must."""
     _last_state_: Array | None
     """The distribution of the state at the end of the last series, if the next may continue it."""
+    _last_lags_: Lags
+    """What the regressions need of that series' last steps, if there are any with lags."""
     _transition_design_: dict[str, Any]
     """The ``Design`` of the transition covariates, if there are any."""
 
@@ -355,7 +363,8 @@ class HMMEstimator(SequenceModel):
         if not isinstance(self.emissions_init, Mapping | None):
             raise ParameterError(f"emissions_init must be a dict; got {self.emissions_init!r:.60}.")
         parts.make_emission(self.emissions, None)._check_settings()
-        self._covariates()
+        if self._covariates():
+            check_no_cycle(self.emissions)
 
     def _check_series(self, is_fitting: bool) -> None:
         if self.model_end if is_fitting else hasattr(self, "endprob_"):
@@ -413,16 +422,13 @@ class HMMEstimator(SequenceModel):
         names = getattr(self, "feature_names_in_", None)
         return None if names is None or self._rows != "steps" else list(names)
 
+    def _observed_labels(self) -> list | None:
+        """What to call the emission's columns, unless they are simply numbered."""
+        columns = self._output_columns()
+        return columns.names or columns.positions or self._names()
+
     def _output_columns(self) -> OutputColumns:
-        columns, names = self._columns(), self._names()
-        library = getattr(self, "_library_", None) or "pandas"
-        if columns is None:
-            return OutputColumns(names=names, library=library)
-        if names is None and all(isinstance(column, str) for column in columns):
-            return OutputColumns(names=list(map(str, columns)), library=library)
-        width = fitted_width(self) or max(map(int, columns)) + 1
-        positions = find_columns(columns, names, width)
-        return OutputColumns(positions, width, names and [names[i] for i in positions], library)
+        return OutputColumns.of(self)
 
     def _read(
         self, X: Data, reset: bool = False, is_training: bool = False, y: Data = None
@@ -442,8 +448,15 @@ class HMMEstimator(SequenceModel):
     def _fit_encoder(self, summaries: list[Summary], continuing: bool) -> None:
         encoding.fit_encoder(self, summaries, continuing)
 
-    def _encode(self, data: Sequences, warn: bool = True, is_training: bool = False) -> Batch:
-        emission, columns = self._emission(), self._columns()
+    def _encode(
+        self,
+        data: Sequences,
+        warn: bool = True,
+        is_training: bool = False,
+        lags: Lags | None = None,
+    ) -> Batch:
+        """With ``lags``, even empty ones, the one sequence goes on from earlier steps."""
+        emission, columns = conditioning.after(self._emission(), lags), self._columns()
         if columns is None and self._rows == "steps":
             check_channel_names(data.channel_names, self._names())
             check_channel_count(data, self.n_features_in_, type(self).__name__)
@@ -453,8 +466,20 @@ class HMMEstimator(SequenceModel):
         batch = Batch(values, data.offsets, is_series=is_series, outliers=outliers or [])
         if design := self._transition_design():
             covariates = table.covariates(transition_columns(self))
-            batch.covariates = encode_transition_covariates(design, covariates, False)
+            batch.covariates = encode_transition_covariates(design, covariates, lags is not None)
         return batch
+
+    def _encode_next(self, data: Sequences) -> Batch:
+        return self._encode(
+            data, is_training=True, lags=self._lags_to_continue(data.form == "series")
+        )
+
+    def _lags_to_continue(self, is_series: bool) -> Lags | None:
+        is_continued = is_series and self._last_state_ is not None
+        return getattr(self, "_last_lags_", {}) if is_continued else None
+
+    def _tally_unscored(self, batch: Batch) -> Array:
+        return conditioning.tally(self, self._emission(), batch)
 
     def _encodes_like(self, other: SequenceModel) -> bool:
         if not isinstance(other, HMMEstimator) or self._covariates() != other._covariates():
@@ -472,14 +497,25 @@ class HMMEstimator(SequenceModel):
         return learning.discarded(self)
 
     def _train(self, corpus: Corpus, continuing: bool) -> list[Finding]:
-        return learning.train(self, corpus, continuing)
+        conditioning.check_scored(self._emission(), corpus)
+        findings = learning.train(self, corpus, continuing)
+        self._keep_last_lags(corpus, None)
+        return findings
+
+    def _keep_last_lags(self, corpus: Corpus, earlier: Lags | None) -> None:
+        if corpus.batch is None or self._last_state_ is None:
+            return
+        if lags := conditioning.last_lags(self._emission(), corpus.batch, earlier):
+            self._last_lags_ = lags
 
     def _train_partly(self, corpus: Corpus) -> list[Finding]:
         if not self.__sklearn_is_fitted__():
             findings = [f for f in self._train(corpus, continuing=False) if f.kind != "convergence"]
             return findings + learning.review_first_batch(self, corpus)
         if corpus.n_steps:
+            earlier = self._lags_to_continue(corpus.batch is not None and corpus.batch.is_series)
             learning.train_one_step(self, corpus)
+            self._keep_last_lags(corpus, earlier)
         return []
 
     @all_or_nothing
@@ -506,7 +542,8 @@ class HMMEstimator(SequenceModel):
         self
             The updated estimator.
         """
-        corpus, findings = self._prepare(X, y, sample_weight, self.__sklearn_is_fitted__())
+        is_later = self.__sklearn_is_fitted__()
+        corpus, findings = self._prepare(X, y, sample_weight, is_later, is_next=is_later)
         diagnostics.warn_of(findings + self._train_partly(corpus))
         return self
 
@@ -611,7 +648,7 @@ class HMMEstimator(SequenceModel):
         """
         return self._transitions().long_run()
 
-    def transition_matrix(self, n_steps: int = 1) -> Array:
+    def transition_matrix(self, n_steps: int = 1, *, covariates: Data = None) -> Array:
         """Compute the probability of each state ``n_steps`` after each other.
 
         With ``model_end``, each row of ``transmat_`` is first rescaled to sum to 1.
@@ -620,13 +657,23 @@ class HMMEstimator(SequenceModel):
         ----------
         n_steps : int, default=1
             How far to look ahead; 0 gives the identity.
+        covariates : table or dict, default=None
+            Values of ``transition_covariates``, which hold throughout. None takes their means.
 
         Returns
         -------
         ndarray of shape (n_states, n_states)
-            Row i is the distribution that follows from state i.
+            Row i is the distribution that follows from state i. Several rows of ``covariates``
+            give a matrix for each, along a first axis.
         """
-        return self._transitions().matrix(check_integer("n_steps", n_steps, low=0))
+        transitions, n_steps = self._transitions(), check_integer("n_steps", n_steps, low=0)
+        if covariates is None:
+            return transitions.matrix(n_steps)
+        if (design := self._transition_design()) is None:
+            raise ValueError("This model has no transition_covariates. Leave covariates= out.")
+        terms = np.concatenate(design.encode_ahead(read_given(covariates, design.columns, None)))
+        check_size("The matrices", len(terms) * transitions.transmat.size, "Pass fewer rows.")
+        return transitions.matrix(n_steps, terms[0] if len(terms) == 1 else terms)
 
     def _one_possible_sequence(self, sequence: Data) -> Runner | None:
         """Return a runner for the sequence, or None if it has no steps."""
@@ -707,7 +754,12 @@ class HMMEstimator(SequenceModel):
         return trellis.sample_paths(runner, n, rng)
 
     def sample(
-        self, n_sequences: int = 1, n_steps: int = 100, random_state: Seed = None
+        self,
+        n_sequences: int = 1,
+        n_steps: int = 100,
+        random_state: Seed = None,
+        *,
+        covariates: Data = None,
     ) -> tuple[Array, Array]:
         """Generate sequences, with the states behind them.
 
@@ -719,19 +771,23 @@ class HMMEstimator(SequenceModel):
             The length of each; with ``model_end``, the length at which one is cut off.
         random_state : int, RandomState or Generator, default=None
             The seed. None uses the estimator's own.
+        covariates : table, batch of tables or dict, default=None
+            The model's covariates at the steps to come: a table for all the sequences or one for
+            each, or a dict by column. A single row holds at every step.
 
         Returns
         -------
         X : ndarray of shape (n_sequences, n_steps) or (n_sequences, n_steps, channels)
             Symbols or numbers. With ``model_end``, a 1-D object array of sequences; and from an
-            ``HMMEstimator`` with named columns, a 1-D object array of frames.
+            ``HMMEstimator`` with named columns, a 1-D object array of frames. The covariates are
+            among the columns.
         states : ndarray of shape (n_sequences, n_steps)
             The state at each step. With ``model_end``, a 1-D object array of paths.
         """
         shape, rng = self._plan_sample(n_sequences, n_steps, random_state)
-        return generating.sample(self._model(), self._output_columns(), shape, rng)
+        return generating.sample(self, shape, rng, covariates)
 
-    def forecast(self, X: Data, horizon: int = 1) -> Forecast:
+    def forecast(self, X: Data, horizon: int = 1, *, covariates: Data = None) -> Forecast:
         """Predict the states and observations that follow each sequence.
 
         Parameters
@@ -740,6 +796,9 @@ class HMMEstimator(SequenceModel):
             The steps so far. The sequences are assumed to go on, even with ``model_end``.
         horizon : int, default=1
             How many steps to predict.
+        covariates : table, batch of tables or dict, default=None
+            The model's covariates at the steps to come: a table for all the sequences or one for
+            each, or a dict by column. A single row holds at every step.
 
         Returns
         -------
@@ -752,8 +811,8 @@ class HMMEstimator(SequenceModel):
         model, is_new = self._model(), batch.lengths == 0
         runner = model.runner(batch, self.n_jobs, open_ended=True).without_end()
         _, last = check_possible(list(queries.last_filtered(runner)))
-        columns = self._output_columns()
-        return generating.forecast(model, columns, last, is_new, horizon, data.form == "series")
+        origin = Origin(last, is_new, conditioning.last_lags(model.emission, batch))
+        return generating.forecast(self, origin, horizon, covariates, data.form == "series")
 
     def stream(self) -> HMMStream:
         """Start filtering one sequence as its observations arrive.

@@ -149,7 +149,7 @@ def _review(hmm: "HMMEstimator", fit: Fit, corpus: Corpus, twins: Array) -> list
         values = {name: value.round(8) for name, value in emission._values().items()}
         twins = twins & (find_twins(values, len(twins)) | is_stalled)
     n_columns = sum(family.n_columns_ for family in families_of(emission))
-    columns = hmm._columns() or hmm._names() or range(n_columns)
+    columns = hmm._observed_labels() or range(n_columns)
     n_values = max(corpus.n_rows, corpus.n_steps) * n_columns
     too_many = diagnostics.too_many_parameters(hmm.n_parameters_, n_values)
     is_lone = corpus.is_sole and stands_alone(hmm.start_scores_, corpus.n_steps)

@@ -3,16 +3,18 @@
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from sklearn.base import clone
 
-from .._checks import ParameterError
+from .._checks import ParameterError, check_integer
 from ..emissions.base import Emission
 from ..emissions.categorical import Categorical
 from ..emissions.gaussian import Gaussian
 from ..emissions.product import Product, part_name
+from ..emissions.regression import Regression
+from ..sequences.design import listed_columns
 from ..sequences.mistakes import check_categories
 from ..sequences.packed import Sequences
 
@@ -60,21 +62,44 @@ def make_emission(emissions: Any, data: Sequences | None) -> Emission:
     parts = read_parts(emissions)
     if parts is None:
         if data is None:
-            return Gaussian() if emissions is None else emissions
+            return Gaussian() if emissions is None else with_terms(emissions)
         columns: tuple[str | int, ...] = data.channel_names or (*range(data.n_channels),)
         families = [emissions] if emissions is not None else _default_families(data)
-        is_split = isinstance(families[0], Categorical) and len(columns) > 1
+        is_split = has_symbols(families[0]) and len(columns) > 1
         if len(set(map(type, families))) == 1 and not is_split:
-            return families[0]
+            return with_terms(families[0])
         parts = [Part(c, families[i % len(families)], (c,)) for i, c in enumerate(columns)]
     sized: list[tuple[Hashable, Emission]] = []
     for key, family, columns in parts:
-        if isinstance(family, Categorical) and len(columns) > 1:  # each has its own alphabet
-            sized += [(column, family) for column in columns]
+        if has_symbols(family) and len(columns) > 1:  # each has its own alphabet
+            sized += [(column, _sized(family, (column,))) for column in columns]
         else:
-            sized.append((key, family._replace(n_columns_=len(columns))))
+            sized.append((key, _sized(family, columns)))
     check_apart([part_name(key) for key, _ in sized])
     return Product(dict(sized))
+
+
+def with_terms(family: Emission) -> Emission:
+    """Put a regression in the place of a family that has covariates or lags."""
+    if isinstance(family, Regression):
+        return Regression(family.family._replace())  # a copy, as set_params changes the original
+    has_lags = check_integer("lags", family.lags, low=0) > 0
+    has_terms = has_lags or listed_columns("covariates", family.covariates)
+    return Regression(family._replace()) if has_terms else family
+
+
+def _sized(family: Emission, columns: tuple[str | int, ...]) -> Emission:
+    family = with_terms(family)._replace(n_columns_=len(columns))
+    return family._replace(_labels_=list(columns)) if isinstance(family, Regression) else family
+
+
+def has_symbols(family: Emission) -> bool:
+    return isinstance(family.family if isinstance(family, Regression) else family, Categorical)
+
+
+def alphabet_of(family: Emission) -> Categorical:
+    """What holds the alphabet of a fitted family that ``has_symbols``."""
+    return cast(Categorical, family.family_ if isinstance(family, Regression) else family)
 
 
 def _default_families(data: Sequences) -> list[Emission]:

@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._base import saveable
-from .._typing import Array, Data
+from .._typing import Array, Data, Seed
 from ..inference import queries
 from ..sequences.features import fitted_width
 from ..sequences.streamed import read_steps
-from . import generating
+from . import conditioning, generating
+from .conditioning import Lags
+from .generating import Origin
+from .parts import alphabet_of, has_symbols
 from .results import Forecast
 
 if TYPE_CHECKING:
@@ -52,6 +55,8 @@ class HMMStream:
            [0.56, 0.44]])
     """
 
+    _lags: Lags = {}
+
     def __init__(self, model: "HMMEstimator") -> None:
         self.model = copy.deepcopy(model)
         self.log_likelihood_ = 0.0
@@ -74,14 +79,18 @@ class HMMStream:
         ndarray of shape (n_new_steps, n_states)
             The probability of each state after each new step.
         """
-        model, alphabet = self.model, self.model._alphabet()
+        model = self.model
+        width = fitted_width(model) or len(model._columns() or ())
+        family = model._emission()
+        is_symbolic = has_symbols(family) and (model._rows == "symbols" or width <= 1)
         data = read_steps(
             steps,
-            n_channels=1 if alphabet else fitted_width(model) or len(model._columns() or ()),
+            n_channels=1 if is_symbolic else width,
             names=getattr(model, "feature_names_in_", None),
-            symbols=alphabet._symbols() if alphabet else None,
+            symbols=alphabet_of(family)._symbols() if is_symbolic else None,
         )
-        batch = model._encode(model._read(data), warn=len(data.values) > 1)
+        lags = self._lags if self.n_steps_ else None
+        batch = model._encode(model._read(data), warn=len(data.values) > 1, lags=lags)
         runner = model._model().runner(batch, model.n_jobs, True, self.n_steps_ > 0).without_end()
         totals, filtered, last = queries.filtered(
             runner, self._log_filtered if self.n_steps_ else None
@@ -90,23 +99,57 @@ class HMMStream:
             raise ValueError("These steps are impossible after the earlier ones, so were left out.")
         if len(filtered):
             self._log_filtered = last[0].copy()
+            self._lags = conditioning.last_lags(family, batch, lags)
             self.log_likelihood_ += float(totals[0])
             self.n_steps_ += len(filtered)
         return filtered
 
-    def forecast(self, horizon: int = 1) -> Forecast:
+    def forecast(self, horizon: int = 1, *, covariates: Data = None) -> Forecast:
         """Predict the coming states and observations.
 
         Parameters
         ----------
         horizon : int, default=1
             How many steps to predict.
+        covariates : table or dict, default=None
+            The model's covariates at those steps. A single row holds at every step.
 
         Returns
         -------
         SymbolForecast, NumericForecast or MixedForecast
             As the model's ``forecast`` gives for one series.
         """
-        model, columns = self.model._model(), self.model._output_columns()
-        log_last, is_new = self._log_filtered[np.newaxis], np.array([self.n_steps_ == 0])
-        return generating.forecast(model, columns, log_last, is_new, horizon, is_single=True)
+        return generating.forecast(self.model, self._origin(), horizon, covariates, is_single=True)
+
+    def sample(
+        self,
+        n_sequences: int = 1,
+        n_steps: int = 100,
+        random_state: Seed = None,
+        *,
+        covariates: Data = None,
+    ) -> tuple[Array, Array]:
+        """Draw ways in which the sequence may go on. The stream itself stays where it is.
+
+        Parameters
+        ----------
+        n_sequences : int, default=1
+            How many independent continuations.
+        n_steps : int, default=100
+            The length of each; with ``model_end``, the length at which one is cut off. It may
+            then end at once, with no steps.
+        random_state : int, RandomState or Generator, default=None
+            The seed. None uses the model's own.
+        covariates : table, batch of tables or dict, default=None
+            As in the model's ``sample``.
+
+        Returns
+        -------
+        X, states : ndarray
+            As the model's ``sample`` gives.
+        """
+        shape, rng = self.model._plan_sample(n_sequences, n_steps, random_state)
+        return generating.sample(self.model, shape, rng, covariates, self._origin())
+
+    def _origin(self) -> Origin:
+        return Origin(self._log_filtered[np.newaxis], np.array([self.n_steps_ == 0]), self._lags)

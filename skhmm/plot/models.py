@@ -12,7 +12,7 @@ from .._typing import Array, Data
 from ..emissions import Categorical
 from ..markov_chain.estimator import MarkovChain
 from ..models.hmm import HMMEstimator
-from ..models.parts import families_of
+from ..models.parts import alphabet_of, families_of, has_symbols
 from ..tagging.tagger import HMMTagger
 from .drawing import as_label, axes_or_new, counted, label_ticks, marker_for
 from .inputs import state_names
@@ -123,13 +123,15 @@ def _means(hmm: HMMEstimator) -> tuple[Array, list[str]]:
     """Each state's mean in each column, and its probability of a categorical one's symbols."""
     means, labels = [], []
     families = families_of(hmm._model().emission)
-    names = iter(hmm._output_columns().names or hmm._columns() or count())
+    names = iter(hmm._observed_labels() or count())
     for family in families:
         mine = [as_label(next(names)) for _ in range(family.n_columns_)]
-        if isinstance(family, Categorical):
-            shown = likeliest_columns(family.emissionprob_, _MOST_SYMBOLS_A_PART)
-            means.append(family.emissionprob_[:, shown])
-            labels += [f"{mine[0]} = {as_label(symbol)}" for symbol in family._symbols()[shown]]
+        if has_symbols(family):  # a regression's are those at the centre of its terms
+            is_plain = isinstance(family, Categorical)
+            table = alphabet_of(family).emissionprob_ if is_plain else family.mean_and_variance()[0]
+            shown = likeliest_columns(table, _MOST_SYMBOLS_A_PART)
+            means.append(table[:, shown])
+            labels += [f"{mine[0]} = {as_label(s)}" for s in alphabet_of(family)._symbols()[shown]]
         else:
             means.append(family.mean_and_variance()[0])
             labels += mine

@@ -225,6 +225,7 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
             reset=reset,
             tuples_are_symbols=model is not None and model._is_symbolic,
             columns=model._columns() if model else None,
+            covariates=model._covariates() if model else (),
             check=True,
         )
 

@@ -50,6 +50,7 @@ def read_batch(owner: Any, X: Data, model: HMMEstimator | None, reset: bool) -> 
         reset=reset,
         tuples_are_symbols=model is not None and model._is_symbolic,
         columns=model._columns() if model else None,
+        covariates=model._covariates() if model else (),
         check=True,
     )
 

@@ -8,13 +8,16 @@ the states were known, and by the sequence's length.
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 
 from .._typing import Array
 from ..emissions.categorical import Categorical
+from ..emissions.regression import Regression
 from ..inference import queries
 from ..inference.by_sequence import expected_moves, moment_residuals
 from ..inference.runner import Runner
+from ..models.conditioning import regressions
+from ..models.covariates import Table
 from ..models.hmm import HMMEstimator
 from ..models.parts import families_of
 from ..sequences.alphabet import FIRST_SYMBOL
@@ -56,14 +59,13 @@ def model_scores(hmm: HMMEstimator, data: Sequences, batch: Batch, n_jobs: int |
     for family in families_of(model.emission):
         if isinstance(family, Categorical):
             tables.append((family.emissionprob_, np.asarray(batch.values[array])[:, 0]))
-        else:
+        elif not isinstance(family, Regression):
             columns += range(column, column + family.n_columns_)
             moments.append(np.array(family._sort_keys()))
         column, array = column + family.n_columns_, array + family._n_arrays
     # The families may have encoded their columns as anything, so the plain numbers go last.
-    numbers = (
-        to_numbers(data.select(columns)).values if columns else np.zeros((len(data.values), 1))
-    )
+    observed = Table.of(hmm, data).observations().select(columns)
+    numbers = to_numbers(observed).values if columns else np.zeros((len(data.values), 1))
     runner = model.runner(replace(batch, values=(*batch.values, numbers)), n_jobs)
     means, variances = np.concatenate(moments, axis=2)
     scores = normal_scores(runner, means, variances, shares)
@@ -72,8 +74,26 @@ def model_scores(hmm: HMMEstimator, data: Sequences, batch: Batch, n_jobs: int |
     is_constant = type(model.transitions) is Transitions  # else no one matrix predicts the moves
     counts = [(transmat, expected_moves(runner, transmat, posteriors))] if is_constant else []
     counts += [(table, _emitted(codes, posteriors, batch, table)) for table, codes in tables]
+    totals = [_table_scores(*pair, shares) for pair in counts]
+    for _, family, arrays in regressions(model.emission):
+        totals.append(_regression_scores(family, batch, arrays, posteriors / np.sqrt(shares)))
     lengths = batch.lengths.clip(1)[:, np.newaxis]
-    return np.hstack([scores, *(_table_scores(*pair, shares) / lengths for pair in counts)])
+    return np.hstack([scores, *(total / lengths for total in totals)])
+
+
+def _regression_scores(family: Regression, batch: Batch, arrays: slice, weights: Array) -> Array:
+    """Score the coefficients of each state and output, and the spread around them."""
+    y, design = map(np.asarray, batch.values[arrays])
+    residuals, weights = family._pearson([y, design]), weights.T[:, np.newaxis]
+    sums = csr_array((np.ones(len(y)), np.arange(len(y)), batch.offsets), (len(batch), len(y)))
+
+    def total(scores: Array) -> Array:
+        return np.asarray(
+            sums @ np.nan_to_num(weights * scores).reshape(len(weights) * len(scores[0]), -1).T
+        )
+
+    spread = total((residuals**2 - 1) / 2**0.5)
+    return np.hstack([spread, *(total(residuals * term) for term in design.T)])
 
 
 def _emitted(codes: Array, posteriors: Array, batch: Batch, table: Array) -> Array:

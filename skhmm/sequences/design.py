@@ -36,6 +36,11 @@ def listed_columns(name: str, columns: object) -> list[Column]:
     return [c if isinstance(c, str) else int(c) for c in listed]
 
 
+def observed_labels(width: int) -> list[Column]:
+    """What to call the observed columns of a model that was given, and never told their names."""
+    return ["y"] if width == 1 else [f"y{column}" for column in range(width)]
+
+
 class Moments(NamedTuple):
     """The weight, mean and variance of a column of numbers."""
 
@@ -55,8 +60,14 @@ class Moments(NamedTuple):
         return cls(total, origin + shift, weights @ ((deviations - shift) ** 2 + variances) / total)
 
 
-ColumnSummary: TypeAlias = Moments | Counter
-"""The moments of numbers, or the weight of each category."""
+class Levels(NamedTuple):
+    """The weight of each category in a column, and their order if a frame declares one."""
+
+    weights: Counter
+    declared: tuple
+
+
+ColumnSummary: TypeAlias = Moments | Levels
 
 
 def summarise_columns(data: Sequences, weights: Array) -> list[ColumnSummary]:
@@ -67,15 +78,16 @@ def summarise_columns(data: Sequences, weights: Array) -> list[ColumnSummary]:
     for position, kind in enumerate(data.kinds):
         column = data.select([position])
         if kind == "category":
-            levels = sorted_symbols(find_symbols(column))
+            levels = sorted_symbols(find_symbols(column)).tolist()
             totals = np.bincount(_codes(column, levels), weights)[FIRST_SYMBOL:]
-            summaries.append(Counter(dict(zip(levels.tolist(), totals.tolist(), strict=True))))
+            counts = Counter(dict(zip(levels, totals.tolist(), strict=True)))
+            summaries.append(Levels(counts, data.categories.get(position, ())))
         else:
             summaries.append(Moments.of(np.asarray(to_numbers(column).values)[:, 0], weights))
     return summaries
 
 
-def _codes(column: Sequences, levels: Sequence | Array) -> Array:
+def _codes(column: Sequences, levels: list[Hashable]) -> Array:
     encoder = Encoder(np.fromiter(levels, object), column.is_text)
     return encoder(np.asarray(column.values))[:, 0]
 
@@ -83,7 +95,8 @@ def _codes(column: Sequences, levels: Sequence | Array) -> Array:
 class Design(NamedTuple):
     """Turns columns into terms with mean 0 and variance 1, so that their units don't matter.
 
-    A number is one term. A category has a term of 0 or 1 for each level but the first.
+    A number is one term. A category has a term of 0 or 1 for each level but the first, in
+    the order that a frame declares, or else in sorted order.
     Fitted models keep it as ``_asdict()``, which is plain data.
     """
 
@@ -106,7 +119,7 @@ class Design(NamedTuple):
         levels: list[list[Hashable] | None] = []
         moments = []
         for column, *parts in zip(columns, *summaries, strict=True):
-            counts = [part for part in parts if isinstance(part, Counter) and part]
+            counts = [part for part in parts if isinstance(part, Levels) and part.weights]
             numbers = [part for part in parts if isinstance(part, Moments) and part.weight]
             if bool(counts) == bool(numbers):
                 problem = "holds both numbers and categories" if counts else "is always missing"
@@ -116,13 +129,15 @@ class Design(NamedTuple):
                 levels.append(None)
                 moments.append(Moments.of(means, weights, variances)[1:])
                 continue
-            total: Counter = sum(counts, Counter())
+            total: Counter = sum((part.weights for part in counts), Counter())
             if len(total) > MOST_LEVELS:
                 raise ValueError(
                     f"The covariate {column!r} has {len(total):,} levels, over the limit of "
                     f"{MOST_LEVELS:,}. Convert it to numbers, or merge its rare levels."
                 )
-            levels.append(ordered := sorted_symbols(total).tolist())
+            ranks = {level: rank for rank, level in enumerate(counts[0].declared)}
+            ordered = sorted(sorted_symbols(total).tolist(), key=lambda x: ranks.get(x, len(ranks)))
+            levels.append(ordered)
             shares = [total[level] / total.total() for level in ordered[1:]]
             moments += [(share, share * (1 - share)) for share in shares]
         centre, variances = np.array(moments, float).reshape(-1, 2).T.copy()
@@ -171,14 +186,9 @@ class Design(NamedTuple):
         terms /= self.scale
         return terms
 
-    def encode_given(self, covariates: Data, n_steps: int) -> Array:
-        """Return ``(sequences or 1, n_steps, terms)`` for a method's ``covariates=``."""
-        return self.encode_ahead(read_given(covariates, self.columns, n_steps))
-
     def encode_ahead(self, given: Sequences) -> Array:
-        """The same, for what ``read_given`` has read, which may hold other columns too."""
-        labels: list[Column] = list(given.channel_names or ())
-        terms = self.encode(given.select([labels.index(column) for column in self.columns]))
+        """Return ``(sequences, steps, terms)`` for what ``read_given`` has read."""
+        terms = self.encode(given)
         if len(gaps := np.argwhere(np.isnan(terms))):
             raise ValueError(
                 f"covariates has no value for {self.names[gaps[0, 1]]!r} in "
@@ -202,10 +212,11 @@ def _unknown_level(column: Sequences, step: int, levels: list[Hashable]) -> Valu
     )
 
 
-def read_given(covariates: Data, columns: Sequence[Column], n_steps: int) -> Sequences:
+def read_given(covariates: Data, columns: Sequence[Column], n_steps: int | None) -> Sequences:
     """Read a method's ``covariates=`` as sequences of ``n_steps``, which hold ``columns``.
 
     It is a table, a batch of tables, or a dict of columns. One row stands for every step.
+    None for ``n_steps`` takes as many as there are.
     """
     if covariates is None:
         raise ValueError(
@@ -227,6 +238,7 @@ def read_given(covariates: Data, columns: Sequence[Column], n_steps: int) -> Seq
             f"{data.n_channels} columns."
         )
     values: Any = data.values
+    n_steps = n_steps or max(int(data.lengths[0]), 1)
     if (data.lengths == 1).all():
         check_size("covariates", len(data) * n_steps * len(columns), "Ask for fewer steps.")
         values = values.take(np.arange(len(data)).repeat(n_steps), axis=0)

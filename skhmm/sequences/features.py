@@ -41,6 +41,8 @@ def read_input(
     ``unsupervised`` says that X is to train a model which ignores ``y``, and adds the checks
     for that.
     """
+    if covariates and not (reset or columns or hasattr(estimator, "feature_names_in_")):
+        X = read_sequences(X, rows)  # a model that was given may name its covariates alone
     data = _read_columns(estimator, X, rows, reset, tuples_are_symbols, columns)
     if unsupervised:
         check_unsupervised(X, y, data, rows)

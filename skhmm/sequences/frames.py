@@ -1,6 +1,7 @@
 """All that is known of pandas, polars and pyarrow: their frames and Series, read by narwhals."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -122,7 +123,22 @@ def read_frame(native: Any) -> Sequences:
     """Read a frame as one series, in which each column keeps its own type."""
     values, categorical = _read_columns(native)
     offsets, names = np.array([0, len(values)]), as_names(column_labels(native))
-    return Sequences(values, offsets, "series", False, names, values.shape[1], categorical)
+    data = Sequences(values, offsets, "series", False, names, values.shape[1], categorical)
+    return replace(data, categories=_declared(native, categorical)) if categorical else data
+
+
+def _declared(native: Any, positions: tuple[int, ...]) -> dict[int, tuple]:
+    """The categories whose order a user may have chosen, as that of polars' Categorical is not."""
+    frame, declared = nw.from_native(native, eager_only=True), {}
+    for position in positions:
+        column = frame[:, position]
+        if index_of(native) is None:
+            is_declared = nw.is_ordered_categorical(column)
+        else:
+            is_declared = column.to_native().dtype == "category"
+        if is_declared:
+            declared[position] = tuple(column.cat.get_categories().to_list())
+    return declared
 
 
 def _read_columns(native: Any) -> tuple[Array, tuple[int, ...]]:

@@ -1,7 +1,7 @@
 """Sequences laid end to end, and the way back to the shape that the user gave."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, Literal, Self
 
@@ -28,6 +28,8 @@ class Sequences:
     """The length of every row, if X was 2-D or nested lists of one length."""
     categorical: tuple[int, ...] = ()
     """The channels that hold categories whatever their dtype, as a frame may declare."""
+    categories: Mapping[int, tuple] = field(default_factory=dict)
+    """The categories of those of them that are declared in an order."""
 
     def __post_init__(self) -> None:
         if self.offsets[-1] != len(self.values):  # the kernels would read past the end
@@ -84,6 +86,7 @@ class Sequences:
             channel_names=names and tuple(names[position] for position in kept),
             width=len(kept) if self.form == "series" else self.width,
             categorical=tuple(new for new, old in enumerate(kept) if old in self.categorical),
+            categories={n: self.categories[o] for n, o in enumerate(kept) if o in self.categories},
         )
 
     def labelled(self, labels: Sequence[Any]) -> Self:

@@ -1,5 +1,6 @@
 """Transitions by a constant matrix."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -158,12 +159,27 @@ class Transitions:
 
         The sequences are known to go on. Those that are new have had no step yet.
         """
+        states = np.empty((len(is_new), horizon + 1, self.n_states))
+        for step, now in enumerate(
+            self.ahead(log_last, is_new, horizon, emits_on_arcs, covariates)
+        ):
+            states[:, step] = now.reshape(len(now), self.n_states, -1).sum(axis=2)
+        return states
+
+    def ahead(
+        self,
+        log_last: Array,
+        is_new: Array,
+        horizon: int,
+        emits_on_arcs: bool,
+        covariates: Array | None = None,
+    ) -> Iterator[Array]:
+        """Yield the steps of ``forecast`` in turn, over the states of ``markov_chain``."""
         start, moves, _ = self.markov_chain()
         now = np.tile(start, (len(is_new), 1))
         if not is_new.all():  # only states that can go on count, however unlikely they were
             log_last = np.where(moves.sum(axis=1) > 0, log_last[~is_new].clip(-1e299), -1e300)
             now[~is_new] = np.exp(log_last - log_last.max(axis=1, keepdims=True))
-        states = np.empty((len(now), horizon + 1, self.n_states))
         for step in range(horizon + 1):
             if step:
                 now = (
@@ -176,9 +192,7 @@ class Transitions:
                 raise ValueError(
                     f"Sequence {totals.argmin()} must end before step {step} of the forecast."
                 )
-            now = now / totals
-            states[:, step] = now.reshape(len(now), self.n_states, -1).sum(axis=2)
-        return states
+            yield (now := now / totals)
 
     def _move(self, states: Array, covariates: Array) -> Array:
         return (states[:, np.newaxis] @ self.matrix(1, covariates))[:, 0]

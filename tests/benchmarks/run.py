@@ -13,6 +13,7 @@ if __name__ == "__main__":
     import features
     import fields
     import recognition
+    import regression
     import selection
     import starts
 
@@ -21,6 +22,7 @@ if __name__ == "__main__":
         "peers": compare.peers,
         "odd-sizes": compare.odd_sizes,
         "families": families.main,
+        "regression": regression.main,
         "fits": features.fits,
         "starts": starts.main,
         "start-up": features.start_up,
