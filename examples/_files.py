@@ -4,6 +4,7 @@ import csv
 import fileinput
 import io
 import math
+import re
 import sys
 import unicodedata
 import zlib
@@ -38,6 +39,24 @@ def read_lines(path):
     with fileinput.hook_compressed(path, "r", encoding="utf-8-sig") as file:
         # An accented letter can be one code point or two; make it always the same symbol.
         return [unicodedata.normalize("NFC", line) for line in file]
+
+
+def read_fasta(path, letters, kind):
+    """Return the title and the upper-case letters of each record that has any."""
+    records, strangers = [("sequence", [])], re.compile(f"[^{letters}]")
+    for number, line in enumerate(read_lines(path), 1):
+        if line.lstrip().startswith(">"):
+            records.append((line.strip()[1:].strip() or f"line_{number}", []))
+        elif not line.startswith(";"):
+            text = "".join(line.split()).upper()
+            if stranger := strangers.search(text):
+                raise ValueError(
+                    f"line {number} holds {stranger[0]!r}, which is not {kind}. Expected FASTA."
+                )
+            records[-1][1].append(text)
+    if any(records[0][1]) and len(records) > 1:
+        raise ValueError("there is text above the first line that starts with '>'. Remove it.")
+    return [(title, "".join(lines)) for title, lines in records if any(lines)]
 
 
 def read_table(path, delimiter=","):

@@ -9,11 +9,9 @@ import argparse
 import re
 
 import numpy as np
-from _files import explained, read_lines
+from _files import explained, read_fasta
 
 from skhmm import MultinomialHMMEstimator, find_segments
-
-NOT_A_BASE = re.compile("[^ACGTNRYSWKMBDHVX.-]")
 
 
 def simulate():
@@ -26,21 +24,9 @@ def simulate():
     return [("simulated", "".join(np.concatenate(parts)))]
 
 
-def read_fasta(path):
-    records = [("sequence", [])]
-    for number, line in enumerate(read_lines(path), 1):
-        if line.lstrip().startswith(">"):
-            name = line.strip()[1:].split() or [f"line {number}"]
-            records.append((name[0], []))
-        elif not line.startswith(";"):
-            bases = "".join(line.split()).upper().replace("U", "T")
-            if stranger := NOT_A_BASE.search(bases):
-                raise ValueError(
-                    f"line {number} holds {stranger[0]!r}, which is not a base. Expected FASTA or "
-                    "plain DNA."
-                )
-            records[-1][1].append(bases)
-    genome = [(name, "".join(lines)) for name, lines in records if any(lines)]
+def read_genome(path):
+    records = read_fasta(path, "ACGTUNRYSWKMBDHVX.-", "a base")
+    genome = [(title.split()[0], bases.replace("U", "T")) for title, bases in records]
     if not any(re.search("[ACGT]{2}", bases) for _, bases in genome):
         raise ValueError("the file holds no DNA sequence.")
     return genome
@@ -55,7 +41,7 @@ model = MultinomialHMMEstimator(
     args.states, symbols="ACGT", handle_unknown="smooth", random_state=0
 )
 with explained(args.file or "simulated"):
-    names, X = zip(*(read_fasta(args.file) if args.file else simulate()), strict=True)
+    names, X = zip(*(read_genome(args.file) if args.file else simulate()), strict=True)
     model.fit(X)
 
 gc_content = model.emissionprob_[:, 1:3].sum(axis=1)

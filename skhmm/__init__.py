@@ -18,6 +18,7 @@ from .models.stream import HMMStream
 from .preprocessing.deltas import Deltas
 from .preprocessing.per_step import PerStep
 from .preprocessing.quantizer import VectorQuantizer
+from .profile.estimator import ProfileHMMEstimator
 from .recognition.classifier import HMMClassifier
 from .recognition.clusterer import HMMClusterer
 from .recognition.detector import HMMOutlierDetector
@@ -57,6 +58,7 @@ __all__ = [
     "NumericForecast",
     "PerStep",
     "PoissonHMMEstimator",
+    "ProfileHMMEstimator",
     "SymbolForecast",
     "VectorQuantizer",
     "blank_instance",

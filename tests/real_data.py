@@ -78,3 +78,24 @@ def word_f1(true_tags, predicted_tags):
 
     true, predicted = words(true_tags), words(predicted_tags)
     return 2 * len(true & predicted) / (len(true) + len(predicted))
+
+
+def protein_families():
+    """Return each family's sequences, and their rows of its reference alignment or else ""."""
+    table = pd.read_csv(FOLDER / "protein_families.tsv.gz", sep="\t", na_filter=False)
+    return [(f["sequence"].tolist(), f["reference"].tolist()) for _, f in table.groupby("family")]
+
+
+def alignment_score(columns, references):
+    """The share of the residue pairs in the reference's upper-case columns that share a column."""
+    trusted = np.array(
+        [
+            pair
+            for found, row in zip(columns, references, strict=True)
+            for pair in zip([i for i, c in enumerate(row) if c.isalpha()], found, strict=bool(row))
+            if row[pair[0]].isupper()
+        ]
+    )
+    true = np.unique(trusted[:, 0], return_counts=True)[1]
+    both = np.unique(trusted[trusted[:, 1] >= 0], axis=0, return_counts=True)[1]
+    return (both @ (both - 1)) / (true @ (true - 1))

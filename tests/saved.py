@@ -54,6 +54,7 @@ def fitted_estimators(fit=True):
         "mixed": (skhmm.HMMEstimator(emissions=parts, **quick), mixed, None),
         "regression": (skhmm.HMMEstimator(emissions=regressions, **quick), mixed, None),
         "chain": (skhmm.MarkovChain(2), texts, None),
+        "profile": (skhmm.ProfileHMMEstimator(n_init=1, max_iter=2, random_state=0), texts, None),
         "classifier": (skhmm.HMMClassifier(skhmm.MultinomialHMMEstimator(**quick)), texts, y),
         "clusterer": (
             skhmm.HMMClusterer(estimator=skhmm.MarkovChain(), random_state=0),

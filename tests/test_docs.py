@@ -16,6 +16,8 @@ import skhmm.testing
 from skhmm import _checks, preprocessing
 from skhmm.markov_chain import estimator as markov_chain
 from skhmm.models import hmm
+from skhmm.profile import estimator as profile
+from skhmm.profile import passes
 from skhmm.selection import columns
 from skhmm.sequences import alphabet
 
@@ -80,6 +82,10 @@ def test_readme_links_every_page():
     ("row", "limit"),
     [
         ("States of an HMM", hmm.MOST_STATES),
+        ("Columns of a profile", profile.MOST_COLUMNS),
+        ("Symbols in a profile", profile.MOST_SYMBOLS),
+        ("Residues of a sequence that a profile scores", profile.MOST_RESIDUES),
+        ("Residues of a sequence that a profile aligns", passes.MOST_CELLS),
         ("Order of a Markov chain", markov_chain.HIGHEST_ORDER),
         ("Values in the emission parameters", _checks.MOST_VALUES),
         ("Distinct non-integer values", alphabet.MOST_FRACTIONAL_SYMBOLS),

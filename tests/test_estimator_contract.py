@@ -50,6 +50,7 @@ ROWS_ARE_STEPS = {
         ArcEmissionHMMEstimator(),
         MarkovChain(),
         MarkovChain(3),
+        skhmm.ProfileHMMEstimator(n_init=1, max_iter=2),
         HMMEstimator(),
         HMMClassifier(HMMEstimator()),
         GaussianHMMEstimator(),

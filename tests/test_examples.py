@@ -312,6 +312,31 @@ def test_model_comparison_on_a_file(run):
     assert number("HMMs", output) == 100
 
 
+def test_family_alignment(run):
+    rows = run("family_alignment").split()[1::2]
+    assert len(rows) == 30
+    assert len(set(map(len, rows))) == 1
+    conserved = [max(map(column.count, set(column) - {"-"})) for column in zip(*rows, strict=True)]
+    assert sum(count >= 15 for count in conserved) >= 48
+
+
+def test_family_alignment_on_a_file(run):
+    whole = "".join(f">gene {n}\nGATTACAGGC\ncatgcttagc\n\n" for n in range(12))
+    fasta = f"{whole}>short\nGATTAC-GCCATGCTTAGC\n>long\nTTGATTACAGGCAAACATGCTTAGC\n"
+    arguments = "--output", "out.fasta", "--plot", "logo.png"
+    output = run("family_alignment", write(as_windows_saves(fasta)), *arguments)
+    assert "14 dna sequences, 20 columns" in output
+    assert Path("out.fasta").read_text().splitlines()[-6:] == [
+        ">gene 11",
+        "--GATTACAGGC---CATGCTTAGC",
+        ">short",
+        "--GATTAC--GC---CATGCTTAGC",
+        ">long",
+        "ttGATTACAGGCaaaCATGCTTAGC",
+    ]
+    assert Image.open("logo.png").width > 300
+
+
 def test_genome_segmentation(run):
     stops, gc = np.array(re.findall(r"to (\d+): .* (\d+)%", run("genome_segmentation")), int).T
     np.testing.assert_allclose(stops, [8000, 13_000, 22_000, 25_000, 30_000], atol=100)
@@ -358,6 +383,9 @@ def test_genome_segmentation_on_a_file(run):
         ("word_segmentation", "a\tB\nb\tI", "sentence 1 must spell words"),
         ("language_identification", "label\tsequence\nen\thi\n\tho", "line 3.*empty"),
         ("model_comparison", "label\tsequence\na\txy\nb\tyx", "at least 10 sequences"),
+        ("family_alignment", "MKVLE\nMKILE", "two sequences or more"),
+        ("family_alignment", ">one\nMKVLE\n>two\n1 MKILE", "line 4 holds '1'"),
+        ("family_alignment", "My proteins\n>one\nMKVLE\n>two\nMKILE", "text above the first"),
         ("genome_segmentation", ">protein\nMKVLE", "line 2 holds 'L'"),
         ("genome_segmentation", ">nothing\nNNNN", "no DNA"),
     ],

@@ -56,6 +56,7 @@ TAKING_X = [
     "bic",
     "class_log_likelihood",
     "transform",
+    "log_odds",
 ]
 # These parts of scikit-learn are handed the user's values, and let NumPy say what is wrong.
 CHECKS_BY_NUMPY = {
@@ -128,6 +129,7 @@ def use_in_every_way(estimator, X, y, sequence):
     if hasattr(estimator, "sample"):
         attempt(estimator.sample, X, 2)
         attempt(estimator.sample, 2, 2)
+    if hasattr(estimator, "stationary_distribution"):
         attempt(estimator.stationary_distribution)
     if hasattr(estimator, "partial_fit"):
         attempt(copy.deepcopy(estimator).partial_fit, X, y)

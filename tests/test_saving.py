@@ -22,6 +22,7 @@ SINCE = {
     "discriminative": 2,
     "field": 2,
     "fisher": 2,
+    "profile": 2,
     "mixed": 2,
     "patterns": 2,
     "regression": 2,

@@ -78,13 +78,13 @@ class SequenceModel(Estimator, ABC):
     def _step_log_likelihoods(self, batch: Batch) -> Array:
         """The log-likelihood of each step, given the earlier ones."""
 
-    @abstractmethod
     def _alphabet(self) -> Alphabet | None:
-        """What holds the fitted symbols, if each step is one symbol."""
+        """What holds the fitted symbols, if each step is one symbol that other models may share."""
+        return None
 
-    @abstractmethod
     def _widen(self, symbols: Array, unknown_prob: float) -> None:
-        """Append symbols of probability 0 to the alphabet, and set ``unknown_prob_``."""
+        """Append symbols of probability 0 to that alphabet, and set ``unknown_prob_``."""
+        raise TypeError(f"{type(self).__name__} has no alphabet to share.")
 
     def _train_partly(self, corpus: Corpus) -> list[Finding]:
         raise TypeError(f"{type(self).__name__} has no partial_fit.")

@@ -13,6 +13,7 @@ except ImportError as error:
 from .explanation import plot_explanation
 from .features import plot_feature_densities, plot_permutation_null
 from .models import plot_emissions, plot_history, plot_transitions
+from .profile import plot_profile
 from .series import plot_posteriors, plot_states
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "plot_history",
     "plot_permutation_null",
     "plot_posteriors",
+    "plot_profile",
     "plot_states",
     "plot_transitions",
 ]

@@ -109,7 +109,7 @@ def retrained(
     if not part.count_observed(enough=1):
         return model
     model = copy.copy(model)
-    brief = {"max_iter": n_passes, "n_init": 1} if isinstance(model, HMMEstimator) else {}
+    brief = {"max_iter": n_passes, "n_init": 1} if hasattr(model, "n_init") else {}
     settings = {name: getattr(model, name) for name in brief}
     vars(model).update(brief)
     model._train(Corpus(part), continuing=not afresh)

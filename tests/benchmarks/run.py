@@ -12,6 +12,7 @@ if __name__ == "__main__":
     import families
     import features
     import fields
+    import profiles
     import recognition
     import regression
     import selection
@@ -33,6 +34,7 @@ if __name__ == "__main__":
         "selector": selection.main,
         "accuracy": accuracy.main,
         "recognition": recognition.main,
+        "profiles": profiles.main,
     }
     warnings.simplefilter("ignore")
     for name in sys.argv[1:] or sections:

@@ -1,0 +1,1 @@
+"""Profile HMMs: a match, an insert and a delete state for each column of an alignment."""
