@@ -83,12 +83,12 @@ def check_floats(name: str, value: object, shape: tuple[int, ...] | None = None)
     return array
 
 
-def check_prior(name: str, value: object, shape: tuple[int, ...]) -> Array | float:
+def check_prior(name: str, value: object, shape: tuple[int, ...] | None = None) -> Array | float:
     """Return one pseudo-count for every entry of a table, or an array with one for each."""
-    if isinstance(value, Real | str) or value is None:
+    if isinstance(value, float | Real | str) or value is None:
         return check_non_negative(name, value)
     counts = check_floats(name, value, shape)
-    if counts.min() < 0:
+    if counts.min(initial=0) < 0:
         raise ParameterError(f"{name} holds pseudo-counts, so none may be negative.")
     return counts
 

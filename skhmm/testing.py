@@ -32,7 +32,7 @@ def check_emission(family: Emission, X: ArrayLike | None = None) -> None:
     - the statistics of separate steps add up, and gaps count for nothing;
     - ``update`` raises the likelihood, and stops only at a maximum;
     - ``sample`` draws from the density of ``log_prob``, that density is normalised, and
-      ``mean_and_variance`` describes it.
+      ``mean_and_variance`` and ``cdf`` describe it.
 
     A joint density's constant factor is checked only roughly, and only up to four columns.
 
@@ -67,6 +67,7 @@ def check_emission(family: Emission, X: ArrayLike | None = None) -> None:
         _check_update(fitted, series)
         _check_refit(fitted, draws)
         _check_moments(fitted, draws)
+        _check_cdf(fitted, draws)
     score = hmm.score(series)
     _expect(pickle.loads(pickle.dumps(hmm)).score(series) == score, "Pickling changes the family.")
 
@@ -269,3 +270,15 @@ def _check_moments(family: Emission, draws: Array) -> None:
         errors = np.abs(found.mean(axis=0) - expected) * np.sqrt(_N_DRAWS)
         is_off = (errors > _MOST_ERRORS * found.std(axis=0) + 1e-3) & np.isfinite(variances)
         _expect(not is_off.any(), "mean_and_variance is not that of sample.")
+
+
+def _check_cdf(family: Emission, draws: Array) -> None:
+    """A family's own draws lie evenly within its distribution function."""
+    even = (np.arange(_N_DRAWS)[:, np.newaxis] + 0.5) / _N_DRAWS
+    for state in (0, 1):
+        try:
+            below, at, _ = family._tails(_encoded(family, draws[:, state]))[:, :, state]
+        except ValueError as error:
+            raise AssertionError(str(error)) from error
+        places = np.sort(below + at * np.random.default_rng(0).random(at.shape), axis=0)
+        _expect(np.abs(places - even).max() < _MOST_MISMATCH, "cdf is not that of sample.")

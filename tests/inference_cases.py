@@ -1,13 +1,17 @@
 """A two-state model of every family, for the tests of gradients, standard errors and residuals."""
 
+import warnings
+
 import numpy as np
 from own_families import Correlated, Logistic
 from scipy import stats
+from sklearn.base import clone
 
 from skhmm import ArcEmissionHMMEstimator, HMMEstimator
 from skhmm import emissions as e
 from skhmm.emissions.constraints import free_directions
 from skhmm.inference.queries import log_likelihoods
+from skhmm.models.learning import as_in_training
 
 START, MOVES = [0.3, 0.7], [[0.9, 0.1], [0.2, 0.8]]
 MEANS = [[-1.0, 2.0], [3.0, 0.5]]
@@ -76,7 +80,7 @@ def draw(model, n_sequences, n_steps, gaps=0.0, seed=0):
 
 def slopes(model, X):
     """Differentiate the log-likelihood numerically, by each free direction of the emissions."""
-    transitions, emission = model._model()
+    transitions, emission = as_in_training(model)[1]
     batch, found = model._read_encoded(X)[1], {}
 
     def total(values):
@@ -93,3 +97,20 @@ def slopes(model, X):
         ]
         found[name] = entries, directions, np.subtract(totals[::2], totals[1::2]) / 2e-6
     return found
+
+
+def coverage(truth, n_simulations, shape, **settings):
+    """The share of 95% intervals that hold the truth, for each row of the summary.
+
+    Each fit starts from the truth, so that the states keep their numbers.
+    """
+    with warnings.catch_warnings(action="ignore"):  # the truth is no optimum
+        rows = truth.summary(truth.sample(*shape, 0, **settings)[0]).rows
+    true = {(r["parameter"], r["index"]): r["estimate"] for r in rows if r["status"] != "fixed"}
+    hits = dict.fromkeys(true, 0)
+    for seed in range(n_simulations):
+        X = truth.sample(*shape, seed, **settings)[0]
+        for row in clone(truth).fit(X).summary(X).rows:
+            if (key := (row["parameter"], row["index"])) in true:
+                hits[key] += row["lower"] <= true[key] <= row["upper"]
+    return {key: n_hits / n_simulations for key, n_hits in hits.items()}

@@ -39,6 +39,12 @@ class Logistic(Emission):
         return rng.logistic(self.locations_[states], self.scales_[states])
 
 
+class WithCdf(Logistic):
+    def cdf(self, x):
+        assert not np.isnan(x).any()
+        return (1 + np.tanh((x - self.locations_) / self.scales_ / 2)) / 2
+
+
 class Correlated(Emission):
     """A joint family: the multivariate normal."""
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from own_families import Correlated, Logistic
+from own_families import Correlated, Logistic, WithCdf
 from scipy import stats
 
 from skhmm import HMMEstimator, emissions
@@ -22,6 +22,7 @@ PLAIN = sorted(set(emissions.__all__) - {"Emission", "Regression", "ScipyFamily"
         ScipyFamily(stats.nbinom),
         Logistic(),
         Logistic(rate=3.0),
+        WithCdf(),
         Correlated(),
     ],
     ids=lambda family: type(family).__name__,
@@ -71,6 +72,8 @@ def normal_draws(_, self, states, rng):
         (Logistic, "log_prob", lambda r, self, x: r + np.log(self.scales_), "not normalised"),
         (Correlated, "log_prob", lambda r, *_: r + np.log(2 * np.pi) / 2, "not normalised"),
         (Logistic, "mean_and_variance", lambda r, *_: (r[0], r[1] / 2), "mean_and_variance"),
+        (WithCdf, "cdf", lambda r, *_: r**2, "cdf is not that of sample"),
+        (WithCdf, "cdf", lambda r, *_: r[:, :, 0], "cdf must return the shape"),
     ],
 )
 def test_wrong_families_are_caught(parent, method, spoil, message):

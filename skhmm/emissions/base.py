@@ -26,10 +26,10 @@ from .arithmetic import dirichlet_log_prior, keep_held, mixture_moments
 from .clustering import standardised
 from .constraints import (
     CONSTRAINTS,
-    check_mask,
     check_parameter,
     check_support,
     count_free,
+    held_entries,
     typical_value,
 )
 from .distributions import Distribution
@@ -337,7 +337,7 @@ class Emission(Estimator):
         """Return a copy that starts from the ``given`` values, and keeps the ``fixed`` entries."""
         new = self._replace(n_states_=n_states)
         shapes = new.parameter_shapes()
-        masks = {n: check_mask(n, m, new._constraint(n), shapes[n]) for n, m in fixed.items()}
+        masks = {n: held_entries(n, m, new._constraint(n), shapes[n]) for n, m in fixed.items()}
         new._fixed = {name: mask for name, mask in masks.items() if mask.any()}
         n_values = sum(math.prod(shape) for shape in shapes.values())
         check_size("The emission parameters", n_values, "Use fewer states, or a simpler family.")
@@ -567,6 +567,11 @@ class Emission(Estimator):
         half each. A family with its own ``_adder`` must override this.
         """
         return {name: statistics[differences.GRADIENT + name] for name in self.parameters}
+
+    def _axes(self, name: str) -> tuple[str, ...]:
+        """What each axis of a parameter runs over, so that a summary can name its entries."""
+        sizes = self.parameter_shapes()[name][1:]
+        return "state", *("column" if size == self.n_columns_ else "entry" for size in sizes)
 
     def _observed(self, encoded: Sequence[Array]) -> Array:
         """Undo ``_features``."""

@@ -20,7 +20,7 @@ from ..sequences.packed import Sequences
 from . import tails
 from .arithmetic import draw_from_rows, log_of, normalise_rows, over_probabilities
 from .base import Emission
-from .constraints import check_prior
+from .constraints import check_emission_prior
 from .guesses import STICKINESS, Guess, Sample
 from .symbols import Alphabet, SymbolSummary, join_summaries, pooled_unknown_prob
 
@@ -127,7 +127,7 @@ class Categorical(Alphabet, Emission):
 
     def _check_settings(self) -> None:
         self._check_alphabet_settings()
-        check_prior(self.emission_prior)
+        check_emission_prior(self.emission_prior)
 
     def parameter_shapes(self) -> dict[str, tuple[int, ...]]:
         return {"emissionprob": (self.n_states_, len(self._symbols()))}
@@ -260,13 +260,18 @@ class Categorical(Alphabet, Emission):
         return self._replace(emissionprob_=self._unless_fixed("emissionprob", table))
 
     def _pseudo_counts(self) -> dict[str, Array | float]:
-        prior = check_prior(self.emission_prior)
+        prior = check_emission_prior(self.emission_prior)
         if isinstance(prior, np.ndarray):
-            prior = check_prior(self._padded(prior), self.parameter_shapes()["emissionprob"])
+            prior = check_emission_prior(
+                self._padded(prior), self.parameter_shapes()["emissionprob"]
+            )
         return {"emissionprob": prior}
 
     def _gradient(self, statistics: Arrays) -> Arrays:
         return {"emissionprob": over_probabilities(self._counts(statistics), self.emissionprob_)}
+
+    def _axes(self, name: str) -> tuple[str, ...]:
+        return ("state", "to", "symbol") if self._emits_on_arcs else ("state", "symbol")
 
     def _by_source(self) -> Array:
         """The probability of each symbol, given the state on which it depends."""

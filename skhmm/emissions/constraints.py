@@ -1,12 +1,12 @@
 """The sets in which a family's parameters and observations may lie."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._checks import ParameterError, check_floats, check_non_negative, check_probabilities
+from .._checks import ParameterError, check_floats, check_prior, check_probabilities
 from .._typing import Array
 from ..sequences.mapped import blocks
 from ..sequences.packed import Sequences
@@ -99,7 +99,7 @@ def distances_to_edges(constraint: str, value: Array) -> tuple[Array, Array]:
     return value if constraint in ("positive", "non-negative") else unbounded, unbounded
 
 
-def check_mask(name: str, mask: Array, constraint: str, shape: tuple[int, ...]) -> Array:
+def held_entries(name: str, mask: Array, constraint: str, shape: tuple[int, ...]) -> Array:
     """Return a mask of the entries that ``fixed`` holds; 0-d if that is all or none."""
     mask = mask[..., np.newaxis] if (*mask.shape, 1) == shape else mask  # one column may be flat
     if mask.shape not in ((), shape):
@@ -109,17 +109,13 @@ def check_mask(name: str, mask: Array, constraint: str, shape: tuple[int, ...]) 
     return mask | mask.swapaxes(-1, -2) if constraint == "covariance" else mask
 
 
-def check_prior(prior: object, shape: tuple[int, ...] | None = None) -> Array | float:
+def check_emission_prior(prior: object, shape: tuple[int, ...] | None = None) -> Array | float:
     """Return ``emission_prior``: a number, or an array that broadcasts to a ``shape``."""
-    if not isinstance(prior, Collection) or isinstance(prior, str):
-        return check_non_negative("emission_prior", prior)
-    array = check_floats("emission_prior", prior)
-    if not array.size or array.min() < 0:
-        raise ParameterError("emission_prior holds pseudo-counts, so none may be negative.")
-    if shape is not None and array.shape not in [shape[i:] for i in range(len(shape) + 1)]:
+    array = check_prior("emission_prior", prior)
+    if shape and np.shape(array) not in [shape[i:] for i in range(len(shape) + 1)]:
         raise ParameterError(
             f"emission_prior must be a number, or have the shape {shape[-1:]} or {shape}; got "
-            f"{array.shape}. If its columns are symbols, list them with symbols=."
+            f"{np.shape(array)}. If its columns are symbols, list them with symbols=."
         )
     return array
 

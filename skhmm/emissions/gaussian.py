@@ -277,6 +277,11 @@ class Gaussian(Emission):
             "covariances": precisions @ (second - weight * covariances) @ precisions / 2,
         }
 
+    def _axes(self, name: str) -> tuple[str, ...]:
+        is_tied = name == "covariances" and self.covariance_type == "tied"
+        leading = ("state", "component")[: len(self._layout) - is_tied]
+        return *leading, *["column"] * (len(self.parameter_shapes()[name]) - len(leading))
+
     def _tails(self, encoded: Sequence[Array]) -> Array:
         shape = self.n_states_, -1, self.n_columns_
         normals = stats.norm(self.means_.reshape(shape), np.sqrt(self._variances()).reshape(shape))

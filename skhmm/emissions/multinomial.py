@@ -14,7 +14,7 @@ from .._typing import Array, Arrays
 from ..sequences.batch import Subsample
 from . import tails
 from .arithmetic import log_of, over_probabilities
-from .constraints import check_prior
+from .constraints import check_emission_prior
 from .exponential_family import ExponentialFamily
 
 
@@ -59,7 +59,7 @@ class Multinomial(ExponentialFamily):
         self.n_trials = n_trials
 
     def _check_settings(self) -> None:
-        check_prior(self.emission_prior)
+        check_emission_prior(self.emission_prior)
         check_non_negative("n_trials", self._n_trials())
 
     def _n_trials(self) -> int:
@@ -88,7 +88,7 @@ class Multinomial(ExponentialFamily):
 
     def _pseudo_counts(self) -> dict[str, Array | float]:
         shape = self.n_states_, self.n_columns_
-        return {"probabilities": check_prior(self.emission_prior, shape)}
+        return {"probabilities": check_emission_prior(self.emission_prior, shape)}
 
     def _coordinates(self, encoded: Sequence[Array], weights: Array) -> Array:
         counts = np.nan_to_num(encoded[0][:, :-1]) + 0.25

@@ -134,9 +134,17 @@ class Product(Emission):
         parts = [part._after_training() for part in self._parts().values()]
         return Emission._after_training(self._with_parts(parts))
 
+    def _owner(self, name: str) -> tuple[Emission, str]:
+        """The part that has a parameter, and its name there."""
+        return next((f, n) for p, f, _ in self._each() for n in f._names() if p + n == name)
+
     def _unless_fixed(self, name: str, value: Array) -> Array:
-        prefix, part = next((p, f) for p, f, _ in self._each() if name in _prefixed(p, f._values()))
-        return part._unless_fixed(name.removeprefix(prefix), value)
+        part, name = self._owner(name)
+        return part._unless_fixed(name, value)
+
+    def _axes(self, name: str) -> tuple[str, ...]:
+        part, name = self._owner(name)
+        return part._axes(name)
 
     def _free(self, allowed_moves: Array) -> dict[str, tuple[str, Array]]:
         return {p + n: v for p, f, _ in self._each() for n, v in f._free(allowed_moves).items()}

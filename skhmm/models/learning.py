@@ -83,6 +83,13 @@ def _set_up(hmm: "HMMEstimator", continuing: bool) -> tuple[Trainer, Model | Emi
     return trainer, emission if model is None else Model(model.transitions, emission)
 
 
+def as_in_training(hmm: "HMMEstimator") -> tuple[TransitionLearner, Model]:
+    """Return the learner of the transitions, and the model with what is given and fixed in it."""
+    trainer, model = _set_up(hmm, continuing=True)
+    assert isinstance(model, Model)
+    return trainer.transitions, model
+
+
 def train(hmm: "HMMEstimator", corpus: Corpus, continuing: bool) -> list[Finding]:
     final, start = _set_up(hmm, continuing)
     trainer = final if continuing else replace(final, transitions=final.transitions.plain())

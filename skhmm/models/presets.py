@@ -29,8 +29,9 @@ class MultinomialHMMEstimator(HMMEstimator):
     handle_unknown : {"auto", "smooth", "error"}, default="auto"
         What a symbol outside the alphabet does. "smooth" gives it ``unknown_prob_`` in every
         state. "auto" is "error" if ``symbols`` is given, and "smooth" otherwise.
-    emission_prior : float, default=0.2
-        A pseudo-count added to each emission count; 0 gives plain maximum likelihood.
+    emission_prior : float or array-like, default=0.2
+        A pseudo-count added to each emission count; 0 gives plain maximum likelihood. An array
+        gives one for each of ``symbols_``, or is shaped like ``emissionprob_``.
     emissionprob_init : array-like, default=None
         Where ``emissionprob_`` starts. Zeros stay zero.
     topology : str or boolean array of shape (n_states, n_states), default="ergodic"
@@ -88,7 +89,7 @@ class MultinomialHMMEstimator(HMMEstimator):
         *,
         symbols: Collection[Hashable] | None = None,
         handle_unknown: str = "auto",
-        emission_prior: float = 0.2,
+        emission_prior: ArrayLike = 0.2,
         emissionprob_init: ArrayLike | None = None,
         topology: TopologyLike = "ergodic",
         model_end: bool = False,
@@ -130,8 +131,9 @@ class ArcEmissionHMMEstimator(HMMEstimator):
     handle_unknown : {"auto", "smooth", "error"}, default="auto"
         What a symbol outside the alphabet does. "smooth" gives it ``unknown_prob_`` in every
         state. "auto" is "error" if ``symbols`` is given, and "smooth" otherwise.
-    emission_prior : float, default=0.2
-        A pseudo-count added to each emission count; 0 gives plain maximum likelihood.
+    emission_prior : float or array-like, default=0.2
+        A pseudo-count added to each emission count; 0 gives plain maximum likelihood. An array
+        gives one for each of ``symbols_``, or is shaped like ``emissionprob_``.
     emissionprob_init : array-like, default=None
         Where ``emissionprob_`` starts. Zeros stay zero.
     topology : str or boolean array of shape (n_states, n_states), default="ergodic"

@@ -69,7 +69,8 @@ class TaggingModel(NamedTuple):
         assert isinstance(family, Categorical)
         words, known, codes = self._read_words(data, is_guessed=True)
         emissions = family.emissionprob_
-        counts = hmm.statistics_["emitted"].sum(axis=0) + family.emission_prior * emissions.shape[1]
+        prior = np.broadcast_to(family._pseudo_counts()["emissionprob"], emissions.shape)
+        counts = hmm.statistics_["emitted"].sum(axis=0) + prior.sum(axis=1)
         guesses = guess_tags(backoff, words.tolist(), known)
         guesses = weight * guesses / np.maximum(np.bincount(labels, counts), 1e-12)
         scores = emissions.T[known] * (known >= 0)[:, np.newaxis] + guesses[:, labels]

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._checks import check_floats
 from .._typing import Array, Arrays
+from ..emissions.differences import GRADIENT
 from ..transitions.learner import TransitionLearner
 from .corpus import Corpus
 from .model import Model
@@ -133,7 +134,9 @@ class Trainer:
         old, new = (1 - size) * (n_seen + corpus.n_steps) / n_seen, size / share
         statistics = {}
         for name, values in batch.items():
-            before = check_floats("statistics_", fit.statistics.get(name), values.shape)
+            # A gradient is gathered only while entries are fixed. Until then it was about 0.
+            absent = 0 * values if GRADIENT in name else None
+            before = check_floats("statistics_", fit.statistics.get(name, absent), values.shape)
             # A batch without a start, or without a move, is no reason to forget the earlier ones.
             is_silent = name == "starts" or (
                 name == "moves" and fit.model.transitions.endprob is None

@@ -519,6 +519,12 @@ class Regression(Emission):
         coef = slopes[..., 1:] * self._scale_ + slopes[..., :1] * self._centre_
         return {"intercept": slopes[..., 0], "coef": coef} | others
 
+    def _axes(self, name: str) -> tuple[str, ...]:
+        if name not in ("intercept", "coef"):
+            return self._plain()._axes(name)
+        outputs = "state", "symbol" if self._has_symbols else "column"
+        return (*outputs, "term") if name == "coef" else outputs
+
     def _tails(self, encoded: Sequence[Array]) -> Array:
         return self._response.tails(encoded[0], np.tensordot(encoded[1], self._weights(), (1, 2)))
 
