@@ -32,6 +32,7 @@ from .selection import (
 )
 from .sequences.utilities import find_segments, group_sequences, split_sequences, unpad
 from .tagging.tagger import HMMTagger
+from .uncertainty.summary import ModelSummary
 
 __version__ = "0.1.0"
 
@@ -54,6 +55,7 @@ __all__ = [
     "KLPermutationSelector",
     "MarkovChain",
     "MixedForecast",
+    "ModelSummary",
     "MultinomialHMMEstimator",
     "NumericForecast",
     "PerStep",

@@ -20,6 +20,7 @@ from skhmm.profile import estimator as profile
 from skhmm.profile import passes
 from skhmm.selection import columns
 from skhmm.sequences import alphabet
+from skhmm.uncertainty import surface
 
 matplotlib.use("Agg")
 
@@ -86,6 +87,7 @@ def test_readme_links_every_page():
         ("Symbols in a profile", profile.MOST_SYMBOLS),
         ("Residues of a sequence that a profile scores", profile.MOST_RESIDUES),
         ("Residues of a sequence that a profile aligns", passes.MOST_CELLS),
+        ("Free parameters, for", surface.MOST_PARAMETERS),
         ("Order of a Markov chain", markov_chain.HIGHEST_ORDER),
         ("Values in the emission parameters", _checks.MOST_VALUES),
         ("Distinct non-integer values", alphabet.MOST_FRACTIONAL_SYMBOLS),

@@ -41,7 +41,8 @@ from ..training.corpus import Corpus
 from ..training.model import Model
 from ..transitions.matrix import Transitions
 from ..transitions.topology import TopologyLike
-from . import conditioning, diagnostics, encoding, generating, learning, moves, parts
+from ..uncertainty.summary import ModelSummary
+from . import assessment, conditioning, diagnostics, encoding, generating, learning, moves, parts
 from .base import SequenceModel
 from .conditioning import Lags
 from .covariates import (
@@ -813,6 +814,68 @@ class HMMEstimator(SequenceModel):
         _, last = check_possible(list(queries.last_filtered(runner)))
         origin = Origin(last, is_new, conditioning.last_lags(model.emission, batch))
         return generating.forecast(self, origin, horizon, covariates, data.form == "series")
+
+    def standard_errors(self, X: Data, sample_weight: Data = None) -> Arrays:
+        """Compute the standard error of each parameter, from the observed information.
+
+        It warns where the information is singular, or the model is not at an optimum for X. A
+        model may have up to 2,000 free parameters. See :doc:`/inference`.
+
+        Parameters
+        ----------
+        X : batch of sequences, one series or dask.bag.Bag
+            The training data.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Its weights, as ``fit`` had them.
+
+        Returns
+        -------
+        dict of ndarray
+            Keyed and shaped like the fitted attributes, as in ``"transmat_"``, ``"means_"`` or
+            ``"step__means_"``. An error is 0 for a fixed or forbidden entry, and NaN for one that
+            is on a boundary or that X doesn't determine.
+        """
+        return assessment.standard_errors(self, X, sample_weight)
+
+    def summary(self, X: Data, sample_weight: Data = None, *, level: float = 0.95) -> ModelSummary:
+        """Tabulate the estimates with their standard errors and confidence intervals.
+
+        Parameters
+        ----------
+        X, sample_weight
+            As for ``standard_errors``.
+        level : float, default=0.95
+            The confidence level.
+
+        Returns
+        -------
+        ModelSummary
+            It prints as a table, which has each state's mean stay and long-run share too, and the
+            log-likelihood, AIC and BIC.
+        """
+        return assessment.summary(self, X, sample_weight, level)
+
+    def residuals(self, X: Data, random_state: Seed = None) -> Any:
+        """Compute pseudo-residuals: where each value lies in its forecast from the earlier steps.
+
+        Under the model, those of each column are independent and standard normal. Counts and
+        symbols are randomised. Symbols rank as in ``symbols_``, so unless that order means
+        something, neither does the sign or size of a single residual.
+
+        Parameters
+        ----------
+        X : batch of sequences or one series
+            The data. The sequences are assumed to go on, even with ``model_end``.
+        random_state : int, RandomState or Generator, default=None
+            The seed. None uses the estimator's own.
+
+        Returns
+        -------
+        ndarray or DataFrame
+            Shaped like X, with NaN for what the model doesn't score. From an ``HMMEstimator`` with
+            named columns, a frame of the emitted ones for each sequence.
+        """
+        return assessment.residuals(self, X, random_state)
 
     def stream(self) -> HMMStream:
         """Start filtering one sequence as its observations arrive.

@@ -9,6 +9,7 @@ sys.path.append(str(Path(__file__).parents[1]))
 if __name__ == "__main__":
     import accuracy
     import compare
+    import errors
     import families
     import features
     import fields
@@ -24,6 +25,7 @@ if __name__ == "__main__":
         "odd-sizes": compare.odd_sizes,
         "families": families.main,
         "regression": regression.main,
+        "errors": errors.main,
         "fits": features.fits,
         "starts": starts.main,
         "start-up": features.start_up,
