@@ -13,7 +13,7 @@ from ..emissions.regression import Regression
 from ..sequences.design import Column, Design, listed_columns, name_row
 from ..sequences.features import find_columns
 from ..sequences.packed import Sequences
-from .parts import families_of, named_by, read_parts
+from .parts import families_of, named_by, named_families, read_parts
 
 if TYPE_CHECKING:
     from .hmm import HMMEstimator
@@ -23,9 +23,8 @@ CHANGED_MESSAGE = "The covariates have changed since the last fit. Fit again."
 
 def covariates_of(hmm: "HMMEstimator") -> list[Column]:
     """The covariates as the settings name them: the emissions' first, and each once."""
-    emissions = hmm.emissions
-    families = [part.family for part in read_parts(emissions) or ()] or [emissions]
-    columns = [c for f in families if f for c in listed_columns("covariates", f.covariates)]
+    settings = [family.covariates for family in named_families(hmm.emissions)]
+    columns = [column for each in settings for column in listed_columns("covariates", each)]
     return list(dict.fromkeys(columns + transition_columns(hmm)))
 
 

@@ -102,6 +102,8 @@ class _Future:
 
     def _in_turn(self) -> Iterator[int]:
         """Number the families so that each comes after those that emit its covariates."""
+        if not any(map(self._emitted_covariates, self.families)):
+            return iter(range(len(self.families)))
         owners = [i for i, family in enumerate(self.families) for _ in range(family.n_columns_)]
         needs = {
             number: [owners[column] for column in self._emitted_covariates(family)]

@@ -457,8 +457,8 @@ class HMMEstimator(SequenceModel):
         lags: Lags | None = None,
     ) -> Batch:
         """With ``lags``, even empty ones, the one sequence goes on from earlier steps."""
-        emission, columns = conditioning.after(self._emission(), lags), self._columns()
-        if columns is None and self._rows == "steps":
+        emission = conditioning.after(self._emission(), lags)
+        if self._rows == "steps" and isinstance(self.emissions, Emission | None):
             check_channel_names(data.channel_names, self._names())
             check_channel_count(data, self.n_features_in_, type(self).__name__)
         outliers: list[Outlier] | None = [] if is_training and not self.keep_outliers else None

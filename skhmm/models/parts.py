@@ -52,6 +52,14 @@ def read_parts(emissions: object) -> list[Part] | None:
     return parts
 
 
+def named_families(emissions: Any) -> list[Emission]:
+    """The families in ``emissions``. Every call asks, so the usual forms skip ``read_parts``."""
+    found = list(emissions.values()) if isinstance(emissions, dict) else [emissions]
+    if all(isinstance(family, Emission) for family in found):
+        return found
+    return [part.family for part in read_parts(emissions) or ()]
+
+
 def check_apart(names: Sequence[Hashable]) -> None:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ParameterError(f"emissions names {repeated[0]!r} twice. Its parts must be apart.")

@@ -145,8 +145,8 @@ class GaussianResponse(Response):
         second, weight = noise._pooled(self._moments(statistics, step))
         best = noise.covariances_ = ratio(second, weight, old)
         variances = noise._variances()
-        floors = self.floors(variances, statistics["counts"])
-        if self.is_joint or (variances < floors).any():
+        if self.is_joint or not noise._is_auto or self.may_reach_floor(variances):
+            floors = self.floors(variances, statistics["counts"])
             n_needed = _STEPS_A_COLUMN * noise.n_columns_ + step.shape[-1]
             is_believed = self.is_joint and noise._is_auto and weight[..., 0, :] >= n_needed
             best = noise._floored(floors, old if noise._is_auto else None, is_believed)

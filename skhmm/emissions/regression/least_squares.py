@@ -114,21 +114,52 @@ def add_products(
     )  # fmt: skip
 
 
+@kernel
 def shifted(products: Array, step: Array) -> Array:
     """Restate the products for weights that have moved by ``step``."""
-    new, gradient = products.copy(), products[..., -1, :-1]
-    after = gradient - (products[..., :-1, :-1] @ step[..., np.newaxis])[..., 0]
-    new[..., -1, :-1] = new[..., :-1, -1] = after
-    new[..., -1, -1] -= ((gradient + after) * step).sum(axis=-1)
+    new, last = products.copy(), step.shape[2]
+    for k in range(step.shape[0]):
+        for d in range(step.shape[1]):
+            for i in range(last):
+                slope = products[k, d, last, i]
+                for j in range(last):
+                    slope -= products[k, d, i, j] * step[k, d, j]
+                new[k, d, last, i] = new[k, d, i, last] = slope
+                new[k, d, last, last] -= (products[k, d, last, i] + slope) * step[k, d, i]
     return new
+
+
+@kernel
+def _solve(matrices: Array, sizes: Array, vectors: Array) -> None:
+    """Solve damped, symmetric systems in place. LAPACK's overhead would slow small fits by 10%."""
+    for n in range(len(matrices)):
+        a, x = matrices[n], vectors[n]
+        for i in range(
+            len(x)
+        ):  # Cholesky's factor, in the lower triangle, and forward substitution
+            least = DAMPING * (abs(a[i, i]) + abs(sizes[n])) + 1e-200
+            for j in range(i + 1):
+                rest = a[i, j]
+                for m in range(j):
+                    rest -= a[i, m] * a[j, m]
+                if j < i:
+                    a[i, j] = rest / a[j, j]
+                    x[i] -= a[i, j] * x[j]
+                else:
+                    a[i, i] = np.sqrt(max(rest, 0.0) + least)
+            x[i] /= a[i, i]
+        for i in range(len(x) - 1, -1, -1):
+            x[i] /= a[i, i]
+            for j in range(i):
+                x[j] -= a[i, j] * x[i]
 
 
 def newton_step(information: Array, gradient: Array, directions: Array | None = None) -> Array:
     """Solve ``information @ step = gradient``, within the span of the columns of ``directions``."""
-    gradient, size = gradient[..., np.newaxis], information[..., :1, :1]
+    sizes, width = information[..., 0, 0].flatten(), gradient.shape[-1]
     if directions is not None:
-        across = directions.swapaxes(-1, -2)
-        information, gradient = across @ information @ directions, across @ gradient
-    damping = np.eye(information.shape[-1]) * (DAMPING * (information + size) + 1e-200)
-    step = np.linalg.solve(information + damping, gradient)
-    return (step if directions is None else directions @ step)[..., 0]
+        information = directions.swapaxes(-1, -2) @ information @ directions
+        gradient = (gradient[..., np.newaxis, :] @ directions)[..., 0, :]
+    step = gradient.copy()
+    _solve(information.copy().reshape(-1, width, width), sizes, step.reshape(-1, width))
+    return step if directions is None else (directions @ step[..., np.newaxis])[..., 0]

@@ -157,6 +157,12 @@ class Response:
         on_grid = np.minimum(regression._grid_floors_, (1 - DEFAULT_FLOOR * 10) * pooled)
         return np.maximum(usual, np.maximum(on_grid, _LEAST_FLOOR * units))
 
+    def may_reach_floor(self, variances: Array) -> bool:
+        """A quick test, by the most that ``floors`` could be."""
+        regression = self.regression
+        most = DEFAULT_FLOOR * variances.max(axis=0) + regression._grid_floors_
+        return bool((variances < most + _LEAST_FLOOR * self.squared_units()).any())
+
     def squared_units(self) -> Array:
         spread = self.regression._spread_
         return np.where(spread > 0, spread**2, 1.0)
