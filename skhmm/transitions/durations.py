@@ -203,7 +203,7 @@ class DurationLearner(TransitionLearner):
         # A first stay of one step for certain could never grow.
         logs = np.log([(means - 1).clip(0.1, longest), np.ones(len(means))]).T
         if self.n_parameters:
-            return self._with_logs(moves, logs[:, : self.n_parameters], longest, may_grow=True)
+            return self._with_logs(moves, logs[:, : self.n_parameters], longest)
         return self._with_table(moves, stays.table_of(logs, longest))
 
     def _with_table(self, moves: Transitions, table: Array, **named: Array) -> Transitions:
@@ -221,7 +221,7 @@ class DurationLearner(TransitionLearner):
             longest = stays.longest_needed(logs[self._is_timed], longest)
         named = dict(zip(("duration_means", "duration_shapes"), np.exp(logs.T), strict=False))
         named["duration_means"] = named["duration_means"] + 1
-        return self._with_table(moves, stays.table_of(logs.clip(-700), longest), **named)
+        return self._with_table(moves, stays.table_of(logs.clip(-600), longest), **named)
 
     def _logs(self, old: DurationTransitions) -> Array:
         """The parameters behind a table or, if it was given, ones that come near it."""
@@ -283,6 +283,13 @@ class DurationLearner(TransitionLearner):
         else:
             own = "simplex", is_timed & self._allowed_lengths(values)
         return super().free(transitions) | {"stays": own}
+
+    def count_free(self, transitions: Transitions) -> int:
+        """An automatic table has room to spare, so its lengths count up to the 99.9th percentile."""
+        n_free, lengths = super().count_free(transitions), self.free(transitions)["stays"][1]
+        if self.n_parameters or self.max_duration is not None:
+            return n_free
+        return n_free - int((lengths & (tail_sums(self.estimates(transitions)["stays"]) < 1e-3)).sum())
 
     def estimates(self, transitions: Transitions) -> Arrays:
         assert isinstance(transitions, DurationTransitions)

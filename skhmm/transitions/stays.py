@@ -3,14 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import digamma, gammaln, softmax
 
 from .._typing import Array
 from ..emissions.arithmetic import ratio
 from ..inference.semi_markov import tail_sums
 
 LONGEST_STAY = 100_000
-LEAST_PROBABILITY = 1e-300  # at 0, a stay that is merely unusual would be impossible
+_LEAST_PROBABILITY = 1e-280  # at 0, a stay that is merely unusual would be impossible
 _LOWEST, _HIGHEST = np.log([1e-8, 1e-3]), np.log([10 * LONGEST_STAY, 1e6])
 _TAIL = 1e-12
 _MOST_ROUNDS, _MOST_HALVINGS = 4, 20
@@ -47,16 +46,22 @@ class LifeTable(NamedTuple):
 # if it is negative binomial and not Poisson, the log of its shape.
 
 
-def _log_weights(logs: Array, counts: Array) -> Array:
-    """The log probabilities of some counts, up to a constant for each state."""
-    if logs.shape[1] == 1:
-        return counts * logs - gammaln(counts + 1)
-    shape, log_odds = np.exp(logs[:, 1:]), logs[:, :1] - np.logaddexp(logs[:, :1], logs[:, 1:])
-    return gammaln(counts + shape) - gammaln(shape) - gammaln(counts + 1) + counts * log_odds
+def _running_sums(terms: Array) -> Array:
+    """Column ``n`` gets the sum of the columns before it."""
+    sums = np.zeros(terms.shape)
+    terms[:, :-1].cumsum(axis=1, out=sums[:, 1:])
+    return sums
 
 
 def table_of(logs: Array, longest: int) -> Array:
-    return softmax(_log_weights(logs, np.arange(longest)), axis=1).clip(LEAST_PROBABILITY)
+    """Each probability is the one before it times a ratio, which needs no gamma function."""
+    counts, mean = np.arange(longest), np.exp(logs[:, :1])
+    if logs.shape[1] == 2:
+        shape = np.exp(logs[:, 1:])
+        mean = mean * (shape + counts) / (shape + mean)
+    log_weights = _running_sums(np.log(mean / (counts + 1)))
+    weights = np.exp((log_weights - log_weights.max(axis=1, keepdims=True)).clip(-700))
+    return (weights / weights.sum(axis=1, keepdims=True)).clip(_LEAST_PROBABILITY)
 
 
 def longest_needed(logs: Array, longest: int) -> int:
@@ -81,7 +86,7 @@ def score_and_information(logs: Array, lives: LifeTable) -> tuple[Array, Array]:
     if logs.shape[1] == 2:
         mean, shape = np.exp(logs.T[:, :, np.newaxis])
         by_mean = counts * shape / (shape + mean)
-        slopes = [by_mean, shape * (digamma(counts + shape) - digamma(shape)) - by_mean]
+        slopes = [by_mean, _running_sums(shape / (shape + counts)) - by_mean]
     # The slope of a length's log odds of ending is its own, less the mean of the longer ones'.
     survival = tail_sums(table)
     odds = np.array([s[:, :-1] - (tail_sums(table * s) / survival)[:, 1:] for s in slopes])
