@@ -130,6 +130,27 @@ def test_the_likelihood_of_mhsmm():
     assert model.log_likelihood(X) == pytest.approx(-123.4854082, abs=1e-6)
 
 
+def test_the_cows_come_into_heat_when_they_are_inseminated():
+    """The model of mhsmm's example: a time after calving, then heat and rest in turn."""
+    cows = real_data.table("series/reprocows.csv").groupby("id")
+    visits = real_data.table("series/reprocows_inseminations.csv")
+    X = [rows[["activity"]] for _, rows in cows]
+    model = GaussianHMMEstimator(
+        3,
+        durations="negative-binomial",
+        startprob_init=[1, 0, 0],
+        transmat_init=[[0, 1, 0], [0, 0, 1], [0, 1, 0]],
+        means_init=[0, 2.5, 0],
+    ).fit(X)
+    n_episodes = 0
+    for (cow, rows), path in zip(cows, model.predict(X), strict=True):
+        n_episodes += sum(state == 1 for state, _ in groupby(path))
+        in_heat = rows["days.from.calving"][path == 1]
+        for day in visits["days.from.calving"][visits["id"] == cow]:
+            assert abs(in_heat - day).min() <= 1.5
+    assert n_episodes <= 18
+
+
 def test_samples_have_the_given_stays():
     table = np.array([[0.1, 0.0, 0.9, 0.0], [0.0, 0.5, 0.2, 0.3]])
     states = planted(table).sample(1, 20_000, random_state=0)[1][0]

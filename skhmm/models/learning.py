@@ -23,10 +23,11 @@ from ..training.em import Fit, Trainer
 from ..training.model import Model
 from ..training.repeats import CLEAR_GAIN, gain_from_order, look_past_repeats, without_modes
 from ..training.search import scores_of, search, stands_alone
-from ..training.second_stage import extend_best
+from ..training.second_stage import extend_best, extend_given
 from ..training.starts import find_twins, make_starts, rests_on_given, stalled_states
 from ..transitions.learner import TransitionLearner
 from ..transitions.matrix import Transitions
+from ..transitions.topology import Topology
 from . import diagnostics
 from .diagnostics import HMMLEARN_NAMES, Finding
 from .encoding import is_edited
@@ -92,35 +93,43 @@ def as_in_training(hmm: "HMMEstimator") -> tuple[TransitionLearner, Model]:
 
 def train(hmm: "HMMEstimator", corpus: Corpus, continuing: bool) -> list[Finding]:
     final, start = _set_up(hmm, continuing)
-    trainer = final if continuing else replace(final, transitions=final.transitions.plain())
-    transitions, rng = trainer.transitions, make_generator(hmm.random_state)
+    transitions, rng = final.transitions.plain(), make_generator(hmm.random_state)
     if not corpus.n_steps:
         raise ValueError("There is nothing to learn from: every sequence is empty.")
     if not (continuing or any(corpus.collect(lambda batch: batch.count_observed(enough=1)))):
         raise ValueError(NOTHING_MESSAGE)
     n_starts, twins = None if isinstance(hmm.n_init, str) else hmm.n_init, np.zeros(0, bool)
-    is_given = False
+    topology, is_given = transitions.topology, False
     if isinstance(start, Emission):
-        is_given = rests_on_given(start, transitions.topology, corpus)
-        twins = find_twins(dict(start._given) if is_given else {}, hmm.n_states)
+        is_given = rests_on_given(start, topology, corpus)
+        # States that the topology gives different roles come apart by themselves.
+        roles = {"roles": topology.roles()}
+        twins = find_twins(dict(start._given) | roles if is_given else {}, hmm.n_states)
+    is_rich = transitions is not final.transitions
+    is_staged = is_rich and not (continuing or is_given)
+    trainer = replace(final, transitions=transitions) if is_staged else final
     is_numbered = continuing or hmm.emissions_init or corpus.is_labelled
     is_numbered = is_numbered or final.transitions.tells_states_apart
     is_numbered = is_numbered or (isinstance(start, Emission) and _has_state_priors(start))
-    are_interchangeable = not is_numbered and transitions.topology.moves.all()
+    are_interchangeable = not is_numbered and topology.moves.all()
 
     def fit_to(data: Corpus) -> list[Fit]:
         if isinstance(start, Model):
             return search(trainer, [start], data, hmm.n_jobs, hmm.verbose)
         starts = make_starts(transitions, start, twins, data, n_starts, rng)
+        if is_rich and is_given:
+            starts = extend_given(starts, final.transitions, data)
         splits = are_interchangeable and data.is_sole and _may_split(trainer, start)
         return search(trainer, starts, data, hmm.n_jobs, hmm.verbose, rng if splits else None)
 
     fits = fit_to(corpus)
-    if is_given and not twins.any() and (twins := stalled_states(fits[0], corpus)).any():
+    if is_given and not twins.any() and (twins := stalled_states(fits[0], topology, corpus)).any():
         second = fit_to(corpus)  # with further starts, which set the twins apart
         fits = second if second[0].history[-1] > fits[0].history[-1] + CLEAR_GAIN else fits
     fits = look_past_repeats(fits, trainer, corpus, fit_to)
-    if trainer.transitions is not final.transitions:
+    is_lone = corpus.is_sole and stands_alone(scores := scores_of(fits), corpus.n_steps)
+    findings = [diagnostics.lone_optimum(scores)] if is_lone else []
+    if is_staged:
         fits = extend_best(fits, final, corpus, hmm.n_jobs, hmm.verbose)
     fit, hmm.start_scores_ = fits[0], scores_of(fits)
     if are_interchangeable:
@@ -128,7 +137,8 @@ def train(hmm: "HMMEstimator", corpus: Corpus, continuing: bool) -> list[Finding
     _keep(hmm, fit, final.transitions, len(fit.history), corpus.n_steps)
     hmm._n_assumed_steps_ = 0.0
     hmm._last_state_ = _last_state(transitions, corpus, fit, fit.statistics)
-    return _review(hmm, fit, corpus, twins) + (diagnostics.unused_states(fit) if is_given else [])
+    findings += diagnostics.unused_states(fit) if is_given else []
+    return _review(hmm, fit, topology, corpus, twins) + findings
 
 
 def _has_state_priors(emission: Emission) -> bool:
@@ -149,20 +159,20 @@ def review_first_batch(hmm: "HMMEstimator", corpus: Corpus) -> list[Finding]:
     return [diagnostics.NO_STATES_SEEN] if gain < CLEAR_GAIN else []
 
 
-def _review(hmm: "HMMEstimator", fit: Fit, corpus: Corpus, twins: Array) -> list[Finding]:
+def _review(
+    hmm: "HMMEstimator", fit: Fit, topology: Topology, corpus: Corpus, twins: Array
+) -> list[Finding]:
     emission = fit.model.emission
     if twins.any():
-        is_stalled = stalled_states(fit, corpus) & (hmm.n_init == 1)
+        is_stalled = stalled_states(fit, topology, corpus) & (hmm.n_init == 1)
         values = {name: value.round(8) for name, value in emission._values().items()}
         twins = twins & (find_twins(values, len(twins)) | is_stalled)
     n_columns = sum(family.n_columns_ for family in families_of(emission))
     columns = hmm._observed_labels() or range(n_columns)
     n_values = max(corpus.n_rows, corpus.n_steps) * n_columns
     too_many = diagnostics.too_many_parameters(hmm.n_parameters_, n_values)
-    is_lone = corpus.is_sole and stands_alone(hmm.start_scores_, corpus.n_steps)
     return [
         *diagnostics.convergence(type(hmm).__name__, fit, hmm.max_iter),
-        *([diagnostics.lone_optimum(hmm.start_scores_)] if is_lone else []),
         *diagnostics.omitted_modes(fit),
         *diagnostics.twin_states(np.flatnonzero(twins).tolist()),
         # The first explains the second.

@@ -1,4 +1,4 @@
-"""Going on from the best constant matrices to covariates or durations."""
+"""Going on from constant matrices to covariates or durations."""
 
 from functools import partial
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from ..inference.queries import best_paths
 from ..sequences.batch import Batch
+from ..transitions.learner import TransitionLearner
 from .corpus import Corpus
 from .em import Fit, Trainer
 from .model import Model
@@ -14,6 +15,7 @@ from .search import search
 
 _MOST_EXTENDED = 3
 _SAME_OPTIMUM = 0.5  # nats
+_LONGEST_FIRST_STAY = 50
 
 
 def extend_best(
@@ -30,15 +32,25 @@ def extend_best(
     if best.ignores_modes:
         corpus = without_modes(corpus, best.model.emission)
 
-    def extended(model: Model) -> Model:
-        def longest_stay() -> int:
-            return max(corpus.collect(partial(_longest_stay, model)))
-
-        return Model(trainer.transitions.extend(model.transitions, longest_stay), model.emission)
-
-    found = search(trainer, [extended(fit.model) for fit in chosen], corpus, n_jobs, verbose)
+    starts = [_extended(fit.model, trainer.transitions, corpus) for fit in chosen]
+    found = search(trainer, starts, corpus, n_jobs, verbose)
     found[0].ignores_modes, found[0].omits_modes = best.ignores_modes, best.omits_modes
     return found
+
+
+def extend_given(starts: list[Model], learner: TransitionLearner, corpus: Corpus) -> list[Model]:
+    """Begin the richer model at the user's values, which a first stage could lead away from."""
+    length = corpus.n_steps / corpus.n_sequences
+    # In proportion, such stays are as far from one step as from a whole sequence.
+    plain = learner.plain().start(length, 1 - 1 / min(length**0.5, _LONGEST_FIRST_STAY))
+    return [_extended(Model(plain, start.emission), learner, corpus) for start in starts]
+
+
+def _extended(model: Model, learner: TransitionLearner, corpus: Corpus) -> Model:
+    def longest_stay() -> int:
+        return max(corpus.collect(partial(_longest_stay, model)))
+
+    return Model(learner.extend(model.transitions, longest_stay), model.emission)
 
 
 def _longest_stay(model: Model, batch: Batch) -> int:

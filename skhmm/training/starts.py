@@ -40,10 +40,11 @@ def rests_on_given(emission: Emission, topology: Topology, corpus: Corpus) -> bo
     return not any(map(topology.is_ordered, topology.branches()))
 
 
-def stalled_states(fit: Fit, corpus: Corpus) -> Array:
+def stalled_states(fit: Fit, topology: Topology, corpus: Corpus) -> Array:
     """Mark the states that were still nearly alike when a fit stopped, after a few passes.
 
-    That is a saddle point, which EM leaves so slowly that it seems to have converged.
+    That is a saddle point, which EM leaves so slowly that it seems to have converged. States with
+    different roles in the topology may well emit alike.
     """
     emission = fit.model.emission
     if not fit.converged or len(fit.history) > TRIAL_PASSES or emission._emits_on_arcs:
@@ -53,7 +54,8 @@ def stalled_states(fit: Fit, corpus: Corpus) -> Array:
     scores = emission._log_likelihoods([np.ascontiguousarray(x[::stride]) for x in values])
     with np.errstate(invalid="ignore"):  # a step may be impossible
         is_alike = [abs(scores.T - own).max(axis=1) < _ALIKE for own in scores.T]
-    return np.sum(is_alike, axis=1) > 1
+    roles = topology.roles()
+    return np.sum(is_alike & (roles[:, np.newaxis] == roles).all(axis=2), axis=1) > 1
 
 
 def make_starts(

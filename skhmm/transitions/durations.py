@@ -110,12 +110,13 @@ class DurationTransitions(Transitions):
         }
 
     def restate(self, statistics: Arrays, old: Self) -> Arrays:
-        growth = self.duration_proba.shape[1] - old.duration_proba.shape[1]
-        return {name: np.pad(statistics[name], ((0, 0), (0, growth))) for name in _STAYS if growth}
+        longest = self.duration_proba.shape[1]
+        if longest == old.duration_proba.shape[1]:
+            return {}
+        return {name: stays.resized(statistics[name], longest) for name in _STAYS}
 
     def last_state(self, statistics: Arrays) -> Array:
-        ages = np.zeros(self.duration_proba.shape)
-        ages[:, : statistics["last_stays"].shape[1]] = statistics["last_stays"]
+        ages = stays.resized(statistics["last_stays"], self.duration_proba.shape[1])
         return ages.ravel() / ages.sum()
 
     def geometric(self) -> Transitions:
@@ -197,13 +198,11 @@ class DurationLearner(TransitionLearner):
                 moves, self.given["duration_proba"], None, None
             )
         longest, means = self.max_duration, plain.mean_stays()
-        if longest is None:  # a longer stay would have to be cut in two
+        if longest is None:
             seen = longest_stay()
-            longest, means = min(4 * seen + 10, LONGEST_STAY), means.clip(max=2 * seen)
+            longest, means = stays.room_for(seen), means.clip(max=2 * seen)
         # A first stay of one step for certain could never grow.
         logs = np.log([(means - 1).clip(0.1, longest), np.ones(len(means))]).T
-        if self.n_parameters:
-            return self._with_logs(moves, logs[:, : self.n_parameters], longest)
         return self._with_table(moves, stays.table_of(logs, longest))
 
     def _with_table(self, moves: Transitions, table: Array, **named: Array) -> Transitions:
@@ -213,12 +212,8 @@ class DurationLearner(TransitionLearner):
         start, transmat, end = moves.startprob, moves.transmat, moves.endprob
         return DurationTransitions(start, transmat, end, duration_proba=table, **named)
 
-    def _with_logs(
-        self, moves: Transitions, logs: Array, longest: int, may_grow: bool = False
-    ) -> Transitions:
+    def _with_logs(self, moves: Transitions, logs: Array, longest: int) -> Transitions:
         logs = np.where(self._is_timed[:, np.newaxis], logs, [-np.inf, 0.0][: logs.shape[1]])
-        if may_grow and self.max_duration is None and self._is_timed.any():
-            longest = stays.longest_needed(logs[self._is_timed], longest)
         named = dict(zip(("duration_means", "duration_shapes"), np.exp(logs.T), strict=False))
         named["duration_means"] = named["duration_means"] + 1
         return self._with_table(moves, stays.table_of(logs.clip(-600), longest), **named)
@@ -263,11 +258,12 @@ class DurationLearner(TransitionLearner):
         if not self.n_parameters:
             lives = LifeTable.of(complete + self._pseudo_stays(table), censored)
             return self._with_table(moves, lives.kaplan_meier(table))
-        is_timed = self._is_timed[:, np.newaxis]
-        logs = stays.improve(
-            self._logs(old), LifeTable.of(complete * is_timed, censored * is_timed)
-        )
-        return self._with_logs(moves, logs, table.shape[1], may_grow=True)
+        is_timed, logs, longest = self._is_timed, self._logs(old), table.shape[1]
+        if is_timed.any():
+            lives = LifeTable.of(complete[is_timed], censored[is_timed])
+            logs[is_timed] = stays.improve(logs[is_timed], lives)
+            longest = self.max_duration or stays.longest_needed(logs[is_timed], lives)
+        return self._with_logs(moves, logs, longest)
 
     def log_prior(self, transitions: Transitions) -> float:
         assert isinstance(transitions, DurationTransitions)
@@ -285,11 +281,13 @@ class DurationLearner(TransitionLearner):
         return super().free(transitions) | {"stays": own}
 
     def count_free(self, transitions: Transitions) -> int:
-        """An automatic table has room to spare, so its lengths count up to the 99.9th percentile."""
+        """An automatic table has room to spare, so lengths count up to its 99.9th percentile."""
         n_free, lengths = super().count_free(transitions), self.free(transitions)["stays"][1]
         if self.n_parameters or self.max_duration is not None:
             return n_free
-        return n_free - int((lengths & (tail_sums(self.estimates(transitions)["stays"]) < 1e-3)).sum())
+        return n_free - int(
+            (lengths & (tail_sums(self.estimates(transitions)["stays"]) < 1e-3)).sum()
+        )
 
     def estimates(self, transitions: Transitions) -> Arrays:
         assert isinstance(transitions, DurationTransitions)

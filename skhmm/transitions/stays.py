@@ -12,6 +12,7 @@ LONGEST_STAY = 100_000
 _LEAST_PROBABILITY = 1e-280  # at 0, a stay that is merely unusual would be impossible
 _LOWEST, _HIGHEST = np.log([1e-8, 1e-3]), np.log([10 * LONGEST_STAY, 1e6])
 _TAIL = 1e-12
+_HARDLY_SEEN = 0.01  # stays
 _MOST_ROUNDS, _MOST_HALVINGS = 4, 20
 _SETTLED = 1e-8  # nats
 
@@ -64,11 +65,23 @@ def table_of(logs: Array, longest: int) -> Array:
     return (weights / weights.sum(axis=1, keepdims=True)).clip(_LEAST_PROBABILITY)
 
 
-def longest_needed(logs: Array, longest: int) -> int:
-    """Lengthen a table until no longer stay is likely enough to matter."""
-    while longest < LONGEST_STAY and table_of(logs, longest)[:, -1].max() > _TAIL:
+def room_for(longest_seen: int) -> int:
+    """A stay that outlasts its table must be cut in two, so leave room for far longer ones."""
+    return min(4 * longest_seen + 10, LONGEST_STAY)
+
+
+def longest_needed(logs: Array, lives: LifeTable) -> int:
+    """Resize a table so that no longer stay is likely enough to matter, and little is wasted."""
+    longest = lives.ending.shape[1]
+    while (table := table_of(logs, longest))[:, -1].max() > _TAIL and longest < LONGEST_STAY:
         longest = min(longest + longest // 4 + 8, LONGEST_STAY)
-    return longest
+    seen = int(((lives.ending + lives.lasting).max(axis=0) > _HARDLY_SEEN).sum())
+    needed = max(int(np.flatnonzero(table.max(axis=0) > _TAIL)[-1]) + 2, room_for(seen))
+    return longest if longest / 2 <= needed <= 2 * longest else needed
+
+
+def resized(table: Array, longest: int) -> Array:
+    return np.pad(table[:, :longest], ((0, 0), (0, max(longest - table.shape[1], 0))))
 
 
 def match_moments(table: Array, n_parameters: int) -> Array:
@@ -105,8 +118,10 @@ def improve(logs: Array, lives: LifeTable) -> Array:
         # A parameter that presses against its bound must not shorten the other's step.
         is_free = np.where(score > 0, logs < _HIGHEST[:width], logs > _LOWEST[:width])
         information = information * is_free[:, np.newaxis] * is_free[:, :, np.newaxis]
-        score, information = score * is_free, information + 1e-10 * np.eye(width)
-        step = np.linalg.solve(information, score[..., np.newaxis])[..., 0].clip(-1, 1)
+        score = score * is_free
+        # This damping keeps a step's length below 1, and fades as the score does.
+        information += np.multiply.outer(np.linalg.norm(score, axis=1) + 1e-10, np.eye(width))
+        step = np.linalg.solve(information, score[..., np.newaxis])[..., 0]
         is_open = (step * score).sum(axis=1) > _SETTLED
         if not is_open.any():
             break

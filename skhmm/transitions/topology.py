@@ -33,6 +33,10 @@ class Topology(NamedTuple):
         n_branches, labels = connected_components(csr_array(self.moves), connection="weak")
         return [np.flatnonzero(labels == branch) for branch in range(n_branches)]
 
+    def roles(self) -> Array:
+        """For each state: whether it may start, and how many moves lead in and out."""
+        return np.column_stack([self.starts, self.moves.sum(axis=0), self.moves.sum(axis=1)])
+
     def is_ergodic(self) -> bool:
         """Tell whether every state can be reached from every other, and none ends a sequence."""
         return self.ends is None and bool(
