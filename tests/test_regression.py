@@ -188,6 +188,9 @@ def test_the_published_fits_of_the_federal_funds_rate():
     assert model.log_likelihood(X) == pytest.approx(-264.71069, abs=0.005)
     assert_allclose(fitted.intercept_[:, 0], [0.72446, -0.09888], atol=0.01)
     assert_allclose(fitted.coef_[:, 0, 0], [0.76314, 1.06117], atol=0.002)
+    errors = model.standard_errors(X)
+    assert_allclose(errors["fedfunds__intercept_"][:, 0], [0.28867, 0.11838], rtol=0.02)
+    assert_allclose(errors["fedfunds__coef_"][:, 0, 0], [0.03372, 0.01850], rtol=0.02)
     model = fit(X, {"fedfunds": Gaussian("tied", lags=1, covariates=["ogap", "inf"])}, **options)
     assert model.log_likelihood(X) == pytest.approx(-229.25614, abs=0.005)
     assert_allclose(model.transmat_.diagonal(), [0.72793, 0.78854], atol=0.005)
@@ -282,6 +285,12 @@ def test_noise_may_be_far_less_than_the_spread():
 def test_no_state_sits_on_the_repeats_of_rounded_values():
     X = np.random.default_rng(0).normal(size=(1000, 1)).cumsum(axis=0).round()
     assert fit(X, Gaussian(lags=1), n_init=5).emissions_.covariances_.min() >= 0.25
+
+
+def test_stale_readings_do_not_hide_the_regimes():
+    rng, states = np.random.default_rng(0), np.repeat([0, 1] * 5, 100)
+    X = (rng.normal(0, 1 + 2 * states) * (rng.random(1000) > 0.25)).cumsum()[:, np.newaxis]
+    assert np.mean(fit(X, Gaussian(lags=1), n_init="auto").predict(X) == states) > 0.9
 
 
 @pytest.mark.parametrize("kind", ["diag", "poisson"])
@@ -404,6 +413,23 @@ def test_gradients_match_finite_differences(kind):
             scores.append(hmm.log_likelihood(X))
         expected = (scores[0] - scores[1]) / 2
         assert (gradient[name] * step).sum() == pytest.approx(expected, rel=1e-4, abs=1e-11)
+
+
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_residuals_of_the_true_model_are_standard_normal(kind):
+    model = known_model(kind)
+    X = with_gaps(simulated(model, 1500))
+    residuals = model.residuals(X, random_state=0)[:, 0]
+    assert np.flatnonzero(np.isnan(residuals)).tolist() == [0, 1, 4, 5, 6, 8]
+    assert stats.kstest(residuals[9:], "norm").pvalue > 0.01
+
+
+@pytest.mark.parametrize("offset", [0, 1e4])
+def test_standard_errors_of_one_state_are_those_of_statsmodels(offset):
+    X = simulated(known_model("poisson", lags=0), 300)[:, [0, -1]] + [0, offset]
+    errors = fit(X, Poisson(covariates=[1]), 1, tol=1e-12).standard_errors(X)
+    peer = sm.GLM(X[:, 0], sm.add_constant(X[:, 1]), sm.families.Poisson()).fit()
+    assert_allclose([errors["intercept_"].item(), errors["coef_"].item()], peer.bse, rtol=1e-3)
 
 
 # Other ways to train

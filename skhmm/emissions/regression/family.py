@@ -378,11 +378,8 @@ class Regression(Emission):
         design[:, width - given.shape[1] :] = given
         y = self._observations(own, given, warn, outliers)
         if self.lags:
-            values = self._response.lag_values(y)
-            size = values.shape[1]
-            values = (values - self._centre_[:size]) / self._scale_[:size]
-            past = self._past
-            past = None if past is None else (past - self._centre_[:size]) / self._scale_[:size]
+            values, size = self._standardised(self._response.lag_values(y)), self._lag_width
+            past = None if self._past is None else self._standardised(self._past)
             rows, places = terms.with_past(values, data.offsets, self.lags, past)
             for lag in range(self.lags):
                 design[:, 1 + lag * size : 1 + (lag + 1) * size] = rows[places - lag - 1]
@@ -391,6 +388,9 @@ class Regression(Emission):
         if warn:
             self._warn_of_unscored(own, is_seen, is_lacking)
         return y, design
+
+    def _standardised(self, lags: Array) -> Array:
+        return np.asarray((lags - self._centre_[: lags.shape[-1]]) / self._scale_[: lags.shape[-1]])
 
     def _observations(
         self, data: Sequences, covariates: Array, warn: bool, outliers: list[Outlier] | None
@@ -435,9 +435,16 @@ class Regression(Emission):
         )
 
     def _without_mode(self, encoded: Sequence[Steps]) -> tuple[Steps, ...]:
-        if not self._response.is_additive:
+        """With lags, a state could also sit on the values that repeat the one before."""
+        if self._is_discrete:
             return tuple(encoded)
-        return *self.family_._without_mode(encoded[:1]), encoded[1]
+        y, design = np.asarray(self.family_._without_mode(encoded[:1])[0]), np.asarray(encoded[1])
+        if self.lags:
+            is_repeat = (
+                self._standardised(self._response.lag_values(y)) == design[:, 1 : 1 + y.shape[1]]
+            )
+            y = np.where(is_repeat, np.nan, y)
+        return y, design
 
     # Training
 

@@ -139,7 +139,7 @@ class Response:
 
     def tails(self, y: Array, eta: Array) -> Array:
         """As ``Emission._tails``, for a ``(steps, states, outputs)`` predictor."""
-        family, values = self.regression.family, self.regression._other_values()
+        family, values = self.regression._plain(), self.regression._other_values()
         plain = family._with_values(values | {str(family._location): self.inverse_link(eta)})
         return plain._tails([np.where(np.isnan(eta[:, 0]), np.nan, y)])
 
