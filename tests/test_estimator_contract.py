@@ -32,7 +32,7 @@ from skhmm import (
     PoissonHMMEstimator,
     VectorQuantizer,
 )
-from skhmm.emissions import Gamma
+from skhmm.emissions import Gamma, Gaussian
 
 ROWS_ARE_STEPS = {
     "check_methods_sample_order_invariance": "the order of a series' rows is what is modelled",
@@ -52,6 +52,7 @@ ROWS_ARE_STEPS = {
         MarkovChain(3),
         skhmm.ProfileHMMEstimator(n_init=1, max_iter=2),
         HMMEstimator(),
+        HMMEstimator(2, emissions=Gaussian(lags=1), n_init=1),
         HMMClassifier(HMMEstimator()),
         GaussianHMMEstimator(),
         GaussianMixtureHMMEstimator(),

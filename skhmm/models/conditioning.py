@@ -59,7 +59,7 @@ def check_scored(emission: Emission, corpus: Corpus) -> None:
 
         n_observed, n_scored = np.sum(corpus.collect(count), axis=0)
         if n_observed and not n_scored:
-            raise ValueError(_NOTHING_SCORED)
+            raise ValueError("X has 1 sample. " * (corpus.n_rows == 1) + _NOTHING_SCORED)
 
 
 def _count_values(batch: Batch, arrays: slice) -> Array:
