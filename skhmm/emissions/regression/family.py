@@ -280,9 +280,8 @@ class Regression(Emission):
         """The predictor at the centre of the terms, and then the slopes."""
         weights, variances = self._weights(), self._response.noise_variances()
         variances = np.ones(weights.shape[:2]) / 4 if variances is None else variances
-        return weights.swapaxes(1, 2).reshape(len(weights), -1), np.tile(
-            variances, weights.shape[2]
-        )
+        keys = weights.swapaxes(1, 2).reshape(len(weights), -1)
+        return keys, np.tile(variances, weights.shape[2])
 
     # Encoding
 
@@ -404,8 +403,8 @@ class Regression(Emission):
         if found and outliers is not None:
             whole = np.asarray(to_numbers(data).values)
             is_real = terms.explained(found, data, self._response.lag_values(whole), covariates)
-            steps = [outlier.step for outlier, real in zip(found, is_real, strict=True) if real]
-            y[steps] = whole[steps]
+            steps = {outlier.step for outlier, real in zip(found, is_real, strict=True) if real}
+            y[list(steps)] = whole[list(steps)]
             outliers += [outlier for outlier in found if outlier.step not in steps]
         return y
 
