@@ -31,6 +31,7 @@ from .selection import (
     kl_permutation_test,
 )
 from .sequences.utilities import find_segments, group_sequences, split_sequences, unpad
+from .tagging.crf import DiscriminativeHMMTagger
 from .tagging.tagger import HMMTagger
 from .uncertainty.summary import ModelSummary
 
@@ -40,6 +41,7 @@ __all__ = [
     "ArcEmissionHMMEstimator",
     "Deltas",
     "DiscriminativeHMMClassifier",
+    "DiscriminativeHMMTagger",
     "Divergence",
     "FisherScores",
     "ForwardBackward",

@@ -99,3 +99,30 @@ def alignment_score(columns, references):
     true = np.unique(trusted[:, 0], return_counts=True)[1]
     both = np.unique(trusted[trusted[:, 1] >= 0], axis=0, return_counts=True)[1]
     return (both @ (both - 1)) / (true @ (true - 1))
+
+
+def span_f1(true_tags, predicted_tags):
+    """The F1 score of spans that are marked by B-, I- and O tags, as the CoNLL tasks count it."""
+
+    def spans(sentences):
+        found = set()
+        for number, tags in enumerate(sentences):
+            starts = [i for i, t in enumerate(tags) if i == 0 or t != "I" + tags[i - 1][1:]]
+            bounds = zip(starts, [*starts[1:], len(tags)], strict=True)
+            found |= {(number, a, b, tags[a][2:]) for a, b in bounds if tags[a] != "O"}
+        return found
+
+    true, predicted = spans(true_tags), spans(predicted_tags)
+    return 2 * len(true & predicted) / (len(true) + len(predicted))
+
+
+def step_accuracy(true_tags, predicted_tags):
+    return np.mean(np.concatenate(true_tags) == np.concatenate(predicted_tags))
+
+
+TAGGING_SCORES = {
+    "pos_en": step_accuracy,
+    "seg_zh": word_f1,
+    "atis": span_f1,
+    "structure": step_accuracy,
+}

@@ -23,6 +23,8 @@ def fitted_estimators(fit=True):
     texts = ["".join("ab c"[n % 4] for n in row) for row in counts[..., 0]]
     words = [["The", "dog", "barks"], ["dogs", "bark"], ["a", "cat", "naps"]]
     tags = [["D", "N", "V"], ["N", "V"], ["D", "N", "V"]]
+    requests = [["fly", "to", "Oslo"], ["fly", "via", "Oslo"], ["to", "Lima"]] * 70
+    slots = [["O"] * (len(request) - 1) + [request[-2].upper()] for request in requests]
     quick = {"n_states": 2, "n_init": 1, "tol": 1e-2, "random_state": 0}
     shares = 1 / (1 + np.exp(-numbers[..., 0]))
     columns = [
@@ -65,6 +67,9 @@ def fitted_estimators(fit=True):
         "field": (skhmm.HiddenMarkovField(n_init=1, random_state=0), numbers, None),
         "tempered": (skhmm.HMMClassifier(with_deltas, temperature="cv"), numbers, y),
         "tagger": (skhmm.HMMTagger(), words, tags),
+        "word_states": (skhmm.HMMTagger(), requests, slots),
+        "crf": (skhmm.DiscriminativeHMMTagger(alpha=1), requests[:9], slots[:9]),
+        "numeric_crf": (skhmm.DiscriminativeHMMTagger(alpha=1), numbers, counts[..., 0] > 1),
         "hybrid": (skhmm.HMMTagger(GaussianNB()), numbers, counts[..., 0] > 1),
         "selector": (skhmm.KLPermutationSelector(1, n_permutations=20, random_state=0), numbers, y),
         "quantizer": (skhmm.VectorQuantizer(3, random_state=0), numbers, None),
@@ -83,7 +88,7 @@ def answers(estimator, X):
     """Everything that a saved model must still say, as flat arrays."""
     if isinstance(estimator, skhmm.HMMStream):
         return {"update": estimator.update(X[1]).ravel()}
-    if isinstance(estimator, skhmm.HMMTagger) and isinstance(X[0][0], str):
+    if type(estimator).__name__.endswith("Tagger") and isinstance(X[0][0], str):
         X = [*X, ["the", "Bird", "sings"]]  # the back-off must last too
     methods = ("score_samples", "predict_proba", "transform")
     return {

@@ -18,6 +18,7 @@ from skhmm import (
     ArcEmissionHMMEstimator,
     Deltas,
     DiscriminativeHMMClassifier,
+    DiscriminativeHMMTagger,
     FisherScores,
     GaussianHMMEstimator,
     GaussianMixtureHMMEstimator,
@@ -186,6 +187,8 @@ BAD_VALUES = {
     "method": ["map"],
     "states_per_label": [0, 1.5, "many", 2000],
     "backoff": [-1],
+    "alpha": [-1, "cv"],
+    "window": [-1, 1.5, 101],
     "forbid_unseen_transitions": ["no"],
     "scale": [-1, "wide", 1e9],
     "stride": [0, 1.5, "all"],
@@ -205,6 +208,7 @@ ESTIMATORS = [
     MarkovChain(),
     HMMClassifier(),
     HMMTagger(),
+    DiscriminativeHMMTagger(),
     DiscriminativeHMMClassifier(),
     FisherScores(),
     HiddenMarkovField(),
@@ -217,7 +221,7 @@ ESTIMATORS = [
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 def test_every_bad_parameter_is_named_and_leaves_the_old_fit(estimator):
     X = [np.array([0, 1, 2, 1]), np.array([2, 2, 0])]
-    y = X if isinstance(estimator, HMMTagger) else [0, 1]
+    y = X if isinstance(estimator, HMMTagger | DiscriminativeHMMTagger) else [0, 1]
     fitted = clone(estimator).fit(X, y)
     for name, good in estimator.get_params(deep=False).items():
         for bad in BAD_VALUES[name]:

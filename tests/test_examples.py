@@ -258,6 +258,20 @@ def test_hybrid_tagger(run):
     assert number("Hybrid", output) > max(rivals) + 10
 
 
+def test_slot_filling(run):
+    output = run("slot_filling")
+    assert number("CRF span F1", output) > 99 > 90 > number("HMM span F1", output)
+    assert "home: Friday\ngoal: Buenos Aires\norigin: Oslo\n" in output
+
+
+def test_slot_filling_on_a_file(run):
+    text = "Ask\tO\nAnn\tB-PER\nLee\tI-PER\n\nin\tO\nRome\tB-LOC\n\n" * 5
+    output = run("slot_filling", write(as_windows_saves(text)), "--text", "Ask Ann Lee")
+    assert number("CRF span F1", output) == 100 and "PER: Ann Lee" in output
+    with pytest.raises(SystemExit, match="got 'NOUN'"):
+        run("slot_filling", write(text.replace("B-LOC", "NOUN")))
+
+
 def test_own_family(run):
     short, long = map(float, re.findall(r"\d+\.\d*", run("own_family")))
     assert short == pytest.approx(1, rel=0.1) and long == pytest.approx(8, rel=0.1)

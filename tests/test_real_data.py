@@ -6,6 +6,7 @@ from sklearn.metrics import log_loss
 
 from skhmm import (
     DiscriminativeHMMClassifier,
+    DiscriminativeHMMTagger,
     GaussianHMMEstimator,
     GaussianMixtureHMMEstimator,
     HMMClassifier,
@@ -105,17 +106,24 @@ def test_the_default_classifier(name, least):
     assert log_loss(data[3], classifier.predict_proba(data[2])) < 0.6
 
 
-def test_english_tags():
-    data = [*real_data.tagged("pos_en_train.tsv.gz"), *real_data.tagged("pos_en_test.tsv.gz")]
-    assert accuracy(HMMTagger(), data) >= 0.905
-
-
-def test_chinese_words():
-    sentences, tags = real_data.tagged("seg_zh_test.tsv.gz")
-    predicted = HMMTagger().fit(*real_data.tagged("seg_zh_train.tsv.gz")).predict(sentences)
-    score = real_data.word_f1(tags, predicted)
-    print(f"word F1 {score:.4f}")
-    assert score >= 0.785
+@pytest.mark.parametrize(
+    ("tagger", "name", "least"),
+    [
+        (HMMTagger, "pos_en", 0.91),
+        (HMMTagger, "seg_zh", 0.815),
+        (HMMTagger, "atis", 0.9),
+        (HMMTagger, "structure", 0.58),
+        (DiscriminativeHMMTagger, "pos_en", 0.922),
+        (DiscriminativeHMMTagger, "seg_zh", 0.847),
+        (DiscriminativeHMMTagger, "structure", 0.6),  # ATIS takes too long; see make bench
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_the_default_taggers(tagger, name, least):
+    train, (X, y) = (real_data.tagged(f"{name}_{part}.tsv.gz") for part in ("train", "test"))
+    score = real_data.TAGGING_SCORES[name](y, tagger().fit(*train).predict(X))
+    print(f"score {score:.4f}")
+    assert score >= least
 
 
 @pytest.mark.filterwarnings("error")

@@ -17,6 +17,7 @@ from skhmm import _base
 NAMES = [*fitted_estimators(fit=False), "stream"]
 SINCE = {
     "clusterer": 2,
+    "crf": 2,
     "deltas": 2,
     "detector": 2,
     "discriminative": 2,
@@ -24,9 +25,11 @@ SINCE = {
     "fisher": 2,
     "profile": 2,
     "mixed": 2,
+    "numeric_crf": 2,
     "patterns": 2,
     "regression": 2,
     "tempered": 2,
+    "word_states": 2,
 }
 HISTORIES = sorted((FOLDER / "version_1" / "histories").glob("*.joblib"))
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")

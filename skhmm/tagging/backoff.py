@@ -25,12 +25,15 @@ _NO_CLUE = 0
 _N_CLUES = LONGEST_SUFFIX + 2
 
 
-def _kind(character: str) -> int:
-    """Number a character's Unicode category or, for a letter without case, its script."""
+def character_kind(character: str) -> str:
+    """Name a character's Unicode category or, for a letter without case, its script.
+
+    A combining mark has none.
+    """
     name = unicodedata.category(character)
     if name in ("Lo", "Lm"):
         name = unicodedata.name(character, name).partition(" ")[0]
-    return 0 if name in ("Mn", "Mc", "Me") else zlib.crc32(name.encode())
+    return "" if name in ("Mn", "Mc", "Me") else name
 
 
 @subroutine
@@ -70,7 +73,7 @@ def _clues(words: list) -> tuple[Array, Array]:
     characters = list(map(chr, distinct))
     tables = np.zeros((2, distinct.max(initial=0) + 1), np.int64)
     tables[0, distinct] = [ord(character.casefold()[0]) for character in characters]
-    tables[1, distinct] = list(map(_kind, characters))
+    tables[1, distinct] = [zlib.crc32(character_kind(c).encode()) for c in characters]
     keys = np.full((len(words), _N_CLUES + 1), _NO_CLUE, np.uint64)
     _hash_clues(tables[0].take(points), tables[1].take(points), text.offsets[1:], keys)
     return keys[:, :_N_CLUES], keys[:, _N_CLUES:]

@@ -10,6 +10,7 @@ from .._base import Estimator
 from .._checks import check_weights, warn_user
 from .._typing import Array, Data
 from ..emissions.arithmetic import log_of
+from ..inference.queries import check_possible
 from ..models.base import drop_weightless
 from ..models.hmm import MOST_STATES
 from ..models.labels import log_odds, warn_if_marks_unlabelled
@@ -26,6 +27,7 @@ class Tagger(Estimator, ABC):
     """Gives each step of a sequence one of the labels that it was trained on."""
 
     method: str
+    forbid_unseen_transitions: bool
     method_: str
     classes_: Array
     _rows: Reading
@@ -66,6 +68,13 @@ class Tagger(Estimator, ABC):
         labels = encode_labels(given, self.classes_)[steps]
         warn_if_marks_unlabelled(self.classes_, kept, labels, "use None in its place")
         return Labelled(kept, labels, len(self.classes_), weights, numbers)
+
+    def _possible(self, results: list[Array]) -> Array:
+        """Pass on what was decoded, given that each sequence has a possible tagging."""
+        if not self.forbid_unseen_transitions:
+            return check_possible(results)[1]
+        fix = "No tagging of it uses only seen transitions: set forbid_unseen_transitions=False."
+        return check_possible(results, fix)[1]
 
     def _predict_labels(self, X: Data) -> tuple[Array, Sequences]:
         check_is_fitted(self)

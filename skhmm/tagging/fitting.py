@@ -87,7 +87,8 @@ def _guess_states(hmm: HMMEstimator, batch: Batch, n_each: int) -> list[Array]:
     """Take a label's states as the phases of each run of it, or as kinds of its steps."""
     labels, emission = batch.states, hmm._emission()
     assert labels is not None
-    is_first = np.diff(labels, prepend=UNLABELLED - 1) != 0
+    latest = np.maximum.accumulate(np.arange(len(labels)) * (labels != UNLABELLED))
+    is_first = np.diff(labels[latest], prepend=UNLABELLED - 1) != 0  # a gap doesn't end a run
     is_first[batch.offsets[:-1][batch.lengths > 0]] = True
     firsts, runs = np.flatnonzero(is_first), np.cumsum(is_first) - 1
     lengths, places = np.diff(firsts, append=len(labels)), np.arange(len(labels)) - firsts[runs]

@@ -17,6 +17,8 @@ from ..sequences.steps import read_step_labels
 
 UNKNOWN_LABEL = -2
 """The number of a label that the tagger doesn't know."""
+MOST_LETTERS = 100
+"""The largest alphabet whose symbols, like DNA's, are taken to say little one by one."""
 
 
 @dataclass
@@ -128,23 +130,28 @@ def encode_labels(labels: Sequences, classes: Array) -> Array:
     return np.where(codes >= FIRST_SYMBOL, codes - FIRST_SYMBOL, others)
 
 
-def seen_transitions(labelled: Labelled, n_each: int) -> dict[str, Any]:
-    """Return HMM parameters that allow only the starts, moves and ends that the labels show."""
+def seen_moves(labelled: Labelled) -> Array:
+    """Mark the starts, moves and ends that the labels show, laid out as by ``count_moves``."""
     data, outside = labelled.data, labelled.n_labels
-    seen = 1.0 * (
-        count_moves(labelled.labels, data.offsets, labelled.weights, outside).toarray() > 0
-    )
-    starts, rows = seen[outside, :outside], seen[:outside]
-    is_series = data.form == "series"
-    if is_series or not starts.any():
-        starts[:] = 1.0
-    if is_series or not rows[:, outside].any():
-        rows[:, outside] = not is_series
-    stuck = np.flatnonzero(~rows.any(axis=1))
-    rows[stuck, stuck] = 1.0
-    moves = (rows / rows.sum(axis=1, keepdims=True))[:, :outside]
+    seen = count_moves(labelled.labels, data.offsets, labelled.weights, outside).toarray() > 0
+    starts, ends = seen[outside, :outside], seen[:outside, outside]
+    is_series = data.form == "series"  # whose start and end are only where it was cut
+    starts |= is_series or not starts.any()
+    if is_series:
+        ends[:] = False
+    stuck = np.flatnonzero(~seen[:outside].any(axis=1) & (is_series or ends.any()))
+    seen[stuck, stuck] = True
+    ends |= not ends.any()
+    return seen
+
+
+def seen_transitions(labelled: Labelled, n_each: int) -> dict[str, Any]:
+    """Return HMM parameters that allow only those, where each label has ``n_each`` states."""
+    seen, has_end = seen_moves(labelled), labelled.data.form != "series"
+    starts, rows = seen[-1, :-1], seen[:-1] if has_end else seen[:-1, :-1]
+    moves = (rows / rows.sum(axis=1, keepdims=True))[:, : len(rows)]
     return {
         "startprob_init": np.repeat(starts / starts.sum(), n_each) / n_each,
         "transmat_init": np.kron(moves, np.full((n_each, n_each), 1 / n_each)),
-        "model_end": not is_series,
+        "model_end": has_end,
     }

@@ -14,13 +14,13 @@ from ..sequences.batch import UNLABELLED, Batch
 from .backoff import guess_tags, learn_backoff
 from .counting import count_symbols
 from .fitting import encode, fit_model, with_states
-from .labels import Labelled
+from .labels import MOST_LETTERS, Labelled
 from .lattice import Lattice
 from .words import count_word_states
 
 _N_FOLDS = 5
 _FEWEST_LABELS = 25  # with fewer, no difference could be significant
-_FEWEST_TO_CHOOSE = 500
+FEWEST_TO_CHOOSE = 500
 _SIGNIFICANT = 2.0  # standard deviations
 _CLEAR_SHARE = 0.04
 """The share of the errors that a larger model, or decoding by posteriors, must remove."""
@@ -31,7 +31,6 @@ _MOST_EMISSIONS = 2**24  # 128 MB
 _TRIAL_WIDTH = 8  # the likeliest labels of each word that a trial considers
 _HIDDEN_STATES = (1, 2, 4, 8)
 _MOST_HIDDEN_STATES = 100
-_MOST_LETTERS = 100
 _TRIAL_PASSES = 3
 _SOME_GAIN = 0.99
 HIDDEN_TOL = 1e-3
@@ -92,7 +91,7 @@ def choose_states(
     n_known = np.count_nonzero(labelled.is_known)
     # Trials see labelled steps alone, so they can't speak for a fit that rests on the others.
     rests_on_unlabelled = 2 * n_known < len(labelled.labels) and not ignores_unlabelled
-    if n_known < _FEWEST_TO_CHOOSE or rests_on_unlabelled or (n_each and method != "auto"):
+    if n_known < FEWEST_TO_CHOOSE or rests_on_unlabelled or (n_each and method != "auto"):
         return Choice(n_each or 1)
     if n_known < len(labelled.labels):
         labelled = labelled.where(labelled.is_known)
@@ -104,7 +103,7 @@ def choose_states(
         coded = replace(labelled, data=labelled.data.with_values(batch.values[0]))
         family, n_own = encoder.emissions_, (0,) if n_each else _WORD_STATES
         trials = _try_word_states(family, coded, n_own, methods, backoff)
-        if n_each or len(family.symbols_) > _MOST_LETTERS:
+        if n_each or len(family.symbols_) > MOST_LETTERS:
             sizes = ()
     trials += _try_hidden_states(hmm, labelled, sizes, methods, backoff)
     best, fewest = trials[0]
@@ -121,26 +120,27 @@ def _best_decoding(choice: Choice, by_fold: dict[str, list[Array]]) -> Trial:
     return Trial(choice._replace(method=method), errors[method])
 
 
-def _folds(labelled: Labelled, most_training: float) -> Iterator[tuple[Labelled, Labelled]]:
-    """Hold out one stretch in five, in turn, until enough steps have been held out."""
-    n_steps = len(labelled.labels)
+def folds(n_steps: int, most_training: float = _MOST_TRAINING) -> Iterator[tuple[Array, Array]]:
+    """Mark steps to train on and to test: one stretch in five, in turn, until there are enough."""
     # Many short stretches let a sample of a large corpus come from all its parts.
     n_stretches = max(5 * _N_FOLDS, n_steps // 500)
-    rounds, folds = np.divmod(np.arange(n_steps) * n_stretches // n_steps, _N_FOLDS)
+    rounds, parts = np.divmod(np.arange(n_steps) * n_stretches // n_steps, _N_FOLDS)
     n_held_out = n_steps // _N_FOLDS
     is_tested = rounds % -(-n_held_out // _MOST_HELD_OUT) == 0
     is_trained = rounds % max(int((n_steps - n_held_out) / most_training), 1) == 0
-    for fold in range(min(-(-_MOST_HELD_OUT // n_held_out), _N_FOLDS)):
-        yield (
-            labelled.where(is_trained & (folds != fold)),
-            labelled.where(is_tested & (folds == fold)),
-        )
+    for part in range(min(-(-_MOST_HELD_OUT // n_held_out), _N_FOLDS)):
+        yield is_trained & (parts != part), is_tested & (parts == part)
+
+
+def _splits(labelled: Labelled, most_training: float) -> list[tuple[Labelled, Labelled]]:
+    masks = folds(len(labelled.labels), most_training)
+    return [(labelled.where(trained), labelled.where(tested)) for trained, tested in masks]
 
 
 def _try_hidden_states(
     hmm: HMMEstimator, labelled: Labelled, sizes: Sequence[int], methods: list[str], backoff: float
 ) -> list[Trial]:
-    folds = list(_folds(labelled, _MOST_TRAINING)) if sizes else []
+    splits = _splits(labelled, _MOST_TRAINING) if sizes else []
     trials: list[Trial] = []
     for n_each in sizes:
         n_states = n_each * labelled.n_labels
@@ -148,7 +148,7 @@ def _try_hidden_states(
             break
         template = with_states(hmm, n_states).set_params(tol=HIDDEN_TOL, max_iter=_TRIAL_PASSES)
         errors: dict[str, list[Array]] = {method: [] for method in methods}
-        for train, test in folds:
+        for train, test in splits:
             model, _ = fit_model(template, train)
             for method in methods:
                 found = model.decode(test.data, method, backoff, warn=False)[1]
@@ -172,7 +172,7 @@ def _try_word_states(
         min(size, most): {method: [] for method in methods} for size in sizes
     }
     is_allowed = np.ones((n_labels + 1, n_labels + 1), bool)
-    for train, test in _folds(labelled, np.inf):
+    for train, test in _splits(labelled, np.inf):
         codes = np.asarray(train.data.values)
         steps = Batch((codes,), train.data.offsets, train.weights, train.labels)
         counts = count_symbols(steps, len(words), n_labels)[FIRST_SYMBOL:]

@@ -20,7 +20,6 @@ from .._checks import (
     make_generator,
 )
 from .._typing import Array, Data, Seed
-from ..inference.queries import check_possible
 from ..models.base import check_model
 from ..models.choice import OptionalEstimatorMixin, default_model
 from ..models.diagnostics import Finding, warn_of
@@ -324,12 +323,7 @@ class HMMTagger(OptionalEstimatorMixin, Tagger):
             priors = check_floats("class_prior_", self.class_prior_, classes.shape)
             runner = hybrid_runner(self.hmm_, posteriors, priors, model.labels, data.offsets)
             results = decode(runner, model.labels, method, data.form == "series")
-        if self.forbid_unseen_transitions:
-            fix = (
-                "No tagging of it uses only seen transitions: set forbid_unseen_transitions=False."
-            )
-            return check_possible(results, fix)[1], data
-        return check_possible(results)[1], data
+        return self._possible(results), data
 
 
 def _default_hmm(labelled: Labelled) -> HMMEstimator:

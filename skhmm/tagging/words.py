@@ -120,9 +120,7 @@ def add_word_states(model: TaggingModel, labelled: Labelled, n_own: int) -> Tagg
     family = family._replace(n_states_=len(start), emissionprob_=emissions)
     # Its statistics would be as large as the model, and partial_fit can do without them.
     keep_counted(hmm, Model(transitions, family), {}, log_likelihood, hmm.n_steps_seen_)
-    hmm.n_parameters_ += (
-        len(start) * (len(start) + hmm.model_end) - n_labels * (n_labels + hmm.model_end) - len(own)
-    )
+    hmm.n_parameters_ -= len(own) * shared.shape[1]  # these states' emissions are not free
     symbols = np.full(len(start), None)
     symbols[own] = hmm.emissions_.symbols_[states.words[own]]
     return TaggingModel(hmm, states.labels, symbols, backoff | {"state_counts": states.counts})

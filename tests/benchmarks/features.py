@@ -3,7 +3,6 @@
 import tempfile
 
 import numpy as np
-import real_data
 from hmmlearn import hmm
 from planted import planted_model
 from sklearn.model_selection import GridSearchCV
@@ -93,44 +92,6 @@ def scale():
                     setup.format(family=family, n_steps=n_steps), job
                 )
                 print(f"{family}, {job}, {n_steps:,} steps: {seconds:.3f} s, +{added:.0f} MB")
-
-
-def tagger():
-    if real_data.FOLDER.is_dir():
-        from nltk.probability import LidstoneProbDist
-        from nltk.tag.hmm import HiddenMarkovModelTrainer
-
-        X, y = real_data.tagged("pos_en_train.tsv.gz")
-        test, _ = real_data.tagged("pos_en_test.tsv.gz")
-        pairs = [list(zip(*sentence, strict=True)) for sentence in zip(X, y, strict=True)]
-
-        def with_nltk():
-            trained = HiddenMarkovModelTrainer().train_supervised(
-                pairs, lambda counts, bins: LidstoneProbDist(counts, 0.1, bins)
-            )
-            return trained.tag_sents(test)
-
-        ours, theirs = (
-            best_time(lambda: skhmm.HMMTagger().fit(X, y).predict(test)),
-            best_time(with_nltk),
-        )
-        print(f"English, fit and tag: {ours:.3f} s; NLTK takes {theirs / ours:.0f}x as long")
-    setup = """
-        import numpy as np, skhmm
-        rng = np.random.default_rng(0)
-        n = {n_tokens}
-        letters = rng.choice(list("abcdefghijklmnop"), (n // 10, 8))
-        words = np.array(["".join(word) for word in letters], object)
-        repeats = rng.zipf(1.2, n - len(words)) % len(words)
-        tokens = rng.permutation(np.append(np.arange(len(words)), repeats))
-        tags = np.array(list("ABCDEFGHIJKLMNOPQ"), object)[(tokens + (rng.random(n) < 0.1)) % 17]
-        X, y = words[tokens].reshape(-1, 20).tolist(), tags.reshape(-1, 20).tolist()
-        skhmm.HMMTagger().fit(X[:9], y[:9]).predict(X[:9])
-    """
-    for n_tokens in (100_000, 1_000_000):
-        job = "skhmm.HMMTagger().fit(X, y).predict(X)"
-        seconds, _, peak = time_and_memory(setup.format(n_tokens=n_tokens), job)
-        print(f"{n_tokens:,} tokens, {n_tokens // 10:,} words: {seconds:.2f} s, peak {peak:.0f} MB")
 
 
 def toolbox():

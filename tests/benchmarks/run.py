@@ -18,6 +18,7 @@ if __name__ == "__main__":
     import regression
     import selection
     import starts
+    import tagging
 
     sections = {
         "hmmlearn": compare.hmmlearn,
@@ -30,7 +31,7 @@ if __name__ == "__main__":
         "starts": starts.main,
         "start-up": features.start_up,
         "scale": features.scale,
-        "tagger": features.tagger,
+        "tagger": tagging.main,
         "fields": fields.main,
         "toolbox": features.toolbox,
         "selector": selection.main,
