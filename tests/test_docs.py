@@ -20,6 +20,7 @@ from skhmm.profile import estimator as profile
 from skhmm.profile import passes
 from skhmm.selection import columns
 from skhmm.sequences import alphabet
+from skhmm.transitions import logistic, stays
 from skhmm.uncertainty import surface
 
 matplotlib.use("Agg")
@@ -83,6 +84,8 @@ def test_readme_links_every_page():
     ("row", "limit"),
     [
         ("States of an HMM", hmm.MOST_STATES),
+        (r"``n_states\*\*3", logistic.MOST_INFORMATION),
+        ("Steps of the longest stay", stays.LONGEST_STAY),
         ("Columns of a profile", profile.MOST_COLUMNS),
         ("Symbols in a profile", profile.MOST_SYMBOLS),
         ("Residues of a sequence that a profile scores", profile.MOST_RESIDUES),

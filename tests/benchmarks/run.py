@@ -19,6 +19,7 @@ if __name__ == "__main__":
     import selection
     import starts
     import tagging
+    import transitions
 
     sections = {
         "hmmlearn": compare.hmmlearn,
@@ -29,6 +30,7 @@ if __name__ == "__main__":
         "errors": errors.main,
         "fits": features.fits,
         "starts": starts.main,
+        "transitions": transitions.main,
         "start-up": features.start_up,
         "scale": features.scale,
         "tagger": tagging.main,
