@@ -68,10 +68,14 @@ def _softmax(logits: Logits, covariates: Array, out: Array) -> None:
 @inlined
 def _dot(products: Array, pair: int, n_rows: int) -> float:
     """Sum a product of covariates over some rows, weighted by the last of ``products``."""
-    total, last = splat(0.0), len(products) - 1
-    for t in range(n_rows):
-        total = fma(load(products, (pair, t)), load(products, (last, t)), total)
-    return lane_sum(total)
+    last = len(products) - 1
+    even = odd = splat(0.0)  # two sums, so that neither waits for its own last addition
+    if n_rows % 2:
+        even = load(products, (pair, 0)) * load(products, (last, 0))
+    for t in range(n_rows % 2, n_rows, 2):
+        even = fma(load(products, (pair, t)), load(products, (last, t)), even)
+        odd = fma(load(products, (pair, t + 1)), load(products, (last, t + 1)), odd)
+    return lane_sum(even + odd)
 
 
 @kernel
