@@ -4,7 +4,7 @@ import copy
 import dis
 import inspect
 from collections.abc import Sized
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -100,9 +100,19 @@ def has_length(X):
     return isinstance(X, Sized) and getattr(X, "ndim", 1) > 0
 
 
+def method(estimator, name):
+    """Return a method, with values for the covariates if it needs any."""
+    parts = getattr(estimator, "emissions", None)
+    families = parts.values() if isinstance(parts, dict) else ()
+    columns = [column for family in families for column in family.covariates or ()]
+    if columns and name in ("forecast", "sample"):
+        return partial(getattr(estimator, name), covariates=dict.fromkeys(columns, 1))
+    return getattr(estimator, name)
+
+
 def use(estimator, X, y, run=attempt):
     for name in TAKING_X:
-        result = run(getattr(estimator, name), X) if hasattr(estimator, name) else None
+        result = run(method(estimator, name), X) if hasattr(estimator, name) else None
         if result is not None and name.endswith("proba"):
             for part in result:
                 np.testing.assert_allclose(np.sum(part, axis=-1), 1, atol=1e-5)
@@ -128,7 +138,7 @@ def use_in_every_way(estimator, X, y, sequence):
         attempt(estimator.inverse_transform, X)
     if hasattr(estimator, "sample"):
         attempt(estimator.sample, X, 2)
-        attempt(estimator.sample, 2, 2)
+        attempt(method(estimator, "sample"), 2, 2)
     if hasattr(estimator, "stationary_distribution"):
         attempt(estimator.stationary_distribution)
     if hasattr(estimator, "partial_fit"):
@@ -144,7 +154,7 @@ def test_valid_data_is_accepted(name):
     if hasattr(fresh, "inverse_transform"):
         insist(fresh.inverse_transform, fresh.transform(X[0]))
     if hasattr(fresh, "sample"):
-        insist(fresh.sample, 2, 2)
+        insist(method(fresh, "sample"), 2, 2)
     if hasattr(fresh, "partial_fit"):
         insist(fresh.partial_fit, X, y)
 
