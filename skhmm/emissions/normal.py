@@ -139,16 +139,17 @@ class FullNormals:
         for rows, lanes, absent, filled, conditional in (
             self._fill_in(observed) if any_partial else ()
         ):
-            cells = (absent[:, :, np.newaxis] * n_channels + absent[:, np.newaxis]).ravel()
-            for k, responsibilities in enumerate(posteriors[rows, :, lanes].T):
-                cell_covariances = (
-                    responsibilities[:, np.newaxis, np.newaxis] * conditional[k]
-                ).ravel()
-                second = np.bincount(cells, cell_covariances, n_channels**2).reshape(n_channels, -1)
-                second += (filled[k].T * responsibilities) @ filled[k]
-                sums["weight"][k] += responsibilities.sum()
-                sums["first"][k] += responsibilities @ filled[k] * self.spreads[k]
-                sums["second"][k] += (second + second.T) / 2 * np.outer(*[self.spreads[k]] * 2)
+            weights = posteriors[rows, :, lanes].T[..., np.newaxis]
+            weighted = weights * filled
+            second = weighted.swapaxes(1, 2) @ filled
+            firsts = np.arange(0, second.size, n_channels**2).reshape(-1, 1, 1, 1)
+            cells = firsts + absent[:, :, np.newaxis] * n_channels + absent[:, np.newaxis]
+            spread = (weights[..., np.newaxis] * conditional).ravel()
+            second += np.bincount(cells.ravel(), spread, second.size).reshape(second.shape)
+            units = self.spreads[:, :, np.newaxis] * self.spreads[:, np.newaxis]
+            sums["weight"] += weights.sum(axis=1)
+            sums["first"] += weighted.sum(axis=1) * self.spreads
+            sums["second"] += (second + second.swapaxes(1, 2)) / 2 * units
 
     def _fill_in(self, observed: Array) -> Iterator[tuple[Array, Array, Array, Array, Array]]:
         """Yield batches of the steps that lack the same number m of channels, but not all.
