@@ -143,7 +143,9 @@ def _grid_steps(data: _Distribution, quantiles: Array) -> Array:
     weights = np.diff(data.around(distinct), axis=0)[0]
     places = distinct.searchsorted(quantiles)
     gaps = np.diff(distinct, prepend=-np.inf, append=np.inf)
-    nearest = np.where(gaps[places] <= gaps[places + 1], places - 1, places + 1) % len(distinct)
+    # Of two neighbours as near, the inner one counts, as the outer may be too rare to repeat.
+    is_below = gaps[places] <= gaps[places + 1] * np.where(_SHARES < 0.5, 0.999, 1.001)
+    nearest = np.where(is_below, places - 1, places + 1) % len(distinct)
     is_grid = weights[nearest] > max(_REPEATED_SHARE / 4 * data.total, 1.5)
     steps = np.where(is_grid, np.minimum(gaps[places], gaps[places + 1]), 0.0)
     if np.mean(weights > 1.5 * weights.min()) > _TIED_SHARE:
@@ -171,4 +173,5 @@ def _is_state(quantiles: Array, shares: Array, column: Array, sample: Subsample)
         correlations.append((chance[quantiles.searchsorted(quantiles)] - shares) / (1 - shares))
         is_linked = is_linked & np.roll(is_linked, 1)
     first, second = correlations
-    return (np.abs(first) > 0.2) & (second - first**2 < 0.05)
+    noise = 0.5 / np.sqrt(shares * sample.weights.sum())  # the most that a standard error can be
+    return (np.abs(first) > 0.2 + 3 * noise) & (second - first**2 < 0.05)
