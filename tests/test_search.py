@@ -232,3 +232,27 @@ def test_default_fits_reach_the_best_optima_known(n_states):
         for seed in range(2)
     ]
     assert np.mean(np.array(gaps) < 1) >= 0.85
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", [3, 4, 5, 6])
+def test_spare_states_stay_off_single_rounded_values(seed):
+    rng = np.random.default_rng(seed)  # by chance, some value recurs as if it were a state
+    rounded = rng.normal(2 * np.repeat(rng.integers(3, size=30), 20)).round()[:, np.newaxis]
+    assert GaussianHMMEstimator(5, tol=1e-4, random_state=0).fit(rounded).covariances_.min() > 0.1
+
+
+@pytest.mark.filterwarnings("error")
+def test_starts_that_met_end_together_in_a_richer_model(poor_starts, monkeypatch):
+    def right(sample, n_states, rng):
+        return np.eye(4)[STATES]
+
+    def by_time(sample, n_states, rng):
+        return np.eye(4)[np.arange(len(X)) * 4 // len(X)]
+
+    starts = [(right, 0.5), (right, 0.9), (poor_starts, 0.5), (by_time, 0.999)]
+    monkeypatch.setattr("skhmm.emissions.base.GUESSES", starts)
+    monkeypatch.setattr("skhmm.models.learning._may_split", lambda *_: False)
+    model = GaussianHMMEstimator(4, n_init=4, durations="poisson", tol=1e-4, random_state=0).fit(X)
+    first, second, third, _ = model.start_scores_
+    assert first == second > third + 50

@@ -2,6 +2,7 @@
 
 from .._typing import Array
 from ..emissions.base import Emission
+from .em import Fit
 
 _FEWEST_STEPS = 5
 _PENALTY, _PENALTY_A_STEP = 20.0, 0.1  # nats
@@ -10,6 +11,10 @@ _PENALTY, _PENALTY_A_STEP = 20.0, 0.1  # nats
 def find_collapsed(emission: Emission, occupancy: Array) -> Array:
     """Mark the states that have a variance on its floor, or next to no steps."""
     return emission._on_floor(occupancy).any(axis=1) | (occupancy < _FEWEST_STEPS)
+
+
+def count_collapsed(fit: Fit) -> int:
+    return int(find_collapsed(fit.model.emission, fit.occupancy).sum())
 
 
 def collapse_penalty(n_steps: float) -> float:

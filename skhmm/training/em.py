@@ -36,6 +36,8 @@ class Fit:
     """Whether that value was left out altogether."""
     previous: Model | None = None
     """The model that the last entry of ``history`` is about."""
+    start: int = 0
+    """The number of the start from which it descends."""
 
     @property
     def occupancy(self) -> Array:

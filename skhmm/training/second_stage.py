@@ -35,7 +35,10 @@ def extend_best(
     starts = [_extended(fit.model, trainer.transitions, corpus) for fit in chosen]
     found = search(trainer, starts, corpus, n_jobs, verbose)
     found[0].ignores_modes, found[0].omits_modes = best.ignores_modes, best.omits_modes
-    return found
+    # The starts that had met at one optimum end together.
+    gaps = abs(np.subtract.outer(*[[fit.history[-1] for fit in some] for some in (fits, chosen)]))
+    n_met = np.bincount(gaps.argmin(axis=1)[gaps.min(axis=1) <= _SAME_OPTIMUM])
+    return [fit for fit in found for _ in range(n_met[fit.start])]
 
 
 def extend_given(starts: list[Model], learner: TransitionLearner, corpus: Corpus) -> list[Model]:

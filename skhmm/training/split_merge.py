@@ -9,7 +9,7 @@ import numpy as np
 from .._simd import LANES
 from .._typing import Array
 from ..sequences.batch import Subsample
-from .collapse import collapse_penalty, find_collapsed
+from .collapse import collapse_penalty, count_collapsed, find_collapsed
 from .em import Fit
 from .ensemble import Ensemble, Member
 
@@ -33,9 +33,9 @@ def improve(
     Each model descends from one of them. When it has converged or fallen behind, a variant of a
     leading model takes its lane. Return the best descendant of each fit, by number, best first.
     """
-    ensemble, emission = Ensemble(fits, sample, prior), fits[0].model.emission
-    points = emission._coordinates(sample.values, sample.weights)
-    most_collapsed = find_collapsed(emission, fits[0].occupancy).sum()
+    ensemble = Ensemble(fits, sample, prior)
+    points = fits[0].model.emission._coordinates(sample.values, sample.weights)
+    most_collapsed = count_collapsed(fits[0])
     ancestors = np.arange(LANES) % len(fits)
     records, members = np.full(LANES, -np.inf), dict[int, Member]()
     objectives = ensemble.expect()
