@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from inference_cases import MATRICES, MOVES, NAMES, START, coverage, draw, slopes, true_model
+from inference_cases import MOVES, NAMES, START, coverage, draw, slopes, true_model
 from numpy.testing import assert_allclose
 from own_families import Logistic
 from published import PUBLISHED
@@ -49,9 +49,10 @@ def two_regimes(seed=0, n_steps=400):
     return model.sample(1, n_steps, seed)[0][0]
 
 
-def test_one_state_has_the_textbook_errors():
+@pytest.mark.parametrize("correlation", [0.3, 0.9999])
+def test_one_state_has_the_textbook_errors(correlation):
     rng = np.random.default_rng(0)
-    X = rng.multivariate_normal([0, 9], MATRICES[0], 300)
+    X = rng.multivariate_normal([0, 9], [[1, correlation], [correlation, 1]], 300) * [1e-5, 1e5]
     model = fit_plainly(X, 1, covariance_type="full")
     errors, (matrix,) = model.standard_errors(X), model.covariances_
     assert list(errors) == ["startprob_", "transmat_", "means_", "covariances_"]
@@ -275,6 +276,8 @@ def test_bad_calls_are_refused():
         fit_plainly(X).standard_errors(X * np.nan)
     with pytest.raises(ValueError, match="level must be between 0 and 1"):
         fit_plainly(X).summary(X, level=95)
+    with pytest.raises(ValueError, match="Fit again after changing the settings"):
+        fit_plainly(X).set_params(stationary_start=True).standard_errors(X)
     even = np.full(50, 0.02)
     large = PoissonHMMEstimator.from_parameters(startprob=even, transmat=[even] * 50, rates=even)
     with pytest.raises(ValueError, match=r"2,549 free parameters.*limited to 2,000"):

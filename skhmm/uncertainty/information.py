@@ -76,9 +76,7 @@ def measure(surface: Surface, is_trained: bool) -> Uncertainty:
         with np.errstate(invalid="ignore"):
             is_on_boundary |= is_steep & (surface.next_pass() * curvatures < 1e-3 * abs(slopes))
     is_flat = ~is_on_boundary & (np.sqrt(curvatures) <= np.sqrt(_FLAT) / ranges.clip(_TINY))
-    units = np.divide(
-        1, np.sqrt(curvatures), np.zeros(len(origin)), where=~is_on_boundary & ~is_flat
-    )
+    units = np.where(is_on_boundary | is_flat, np.inf, curvatures) ** -0.5
     root, ridges, is_saddle = _invert(surface, point, (information + information.T) / 2, units)
     to_optimum = root @ (slopes @ root)
     return Uncertainty(
@@ -114,10 +112,8 @@ def _difference(
         with np.errstate(all="ignore"):
             up, down = (surface.evaluate(point.shift + s * direction) for s in (step, -step))
             curvatures = (down[1] - up[1]) / (2 * step)
-            bend, drop = (
-                step * curvatures @ direction * step,
-                2 * point.log_likelihood - up[0] - down[0],
-            )
+            bend = step * curvatures @ direction * step
+            drop = 2 * point.log_likelihood - up[0] - down[0]
         # Far out, the gradient may have levelled off, and only the likelihood shows it.
         size = max(abs(bend), abs(drop) - noise) if np.isfinite([bend, drop]).all() else np.inf
         is_too_short = size < _LEAST_BEND and wanted < longest
@@ -150,9 +146,8 @@ def _invert(
 ) -> tuple[Array, Array, bool]:
     """Return ``root``, ``ridges`` and ``is_saddle``, for the coordinates that have units."""
     kept = np.flatnonzero(units)
-    values, vectors = np.linalg.eigh(
-        (information * units * units[:, np.newaxis])[np.ix_(kept, kept)]
-    )
+    scaled = information * units * units[:, np.newaxis]
+    values, vectors = np.linalg.eigh(scaled[np.ix_(kept, kept)])
     directions = np.zeros((len(units), len(kept)))
     directions[kept] = units[kept, np.newaxis] * vectors
     is_weak, is_saddle = values < _WEAK, bool((values < -_WEAK).any())

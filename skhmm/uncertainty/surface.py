@@ -47,10 +47,11 @@ class Surface:
         transitions, emission = model
         self._family = emission._for_gradient()
         self._moves, self._emitted = learner.estimates(transitions), emission._values()
-        self.free = learner.free(transitions), emission._free(learner.topology.moves)
+        _check_reproduced(transitions, learner.with_estimates(transitions, self._moves))
+        free = learner.free(transitions), emission._free(learner.topology.moves)
         parameters = [
-            (*free[name], value)
-            for free, values in zip(self.free, (self._moves, self._emitted), strict=True)
+            (*each[name], value)
+            for each, values in zip(free, (self._moves, self._emitted), strict=True)
             for name, value in values.items()
         ]
         counts = [count_free(constraint, is_free) for constraint, is_free, _ in parameters]
@@ -94,6 +95,15 @@ class Surface:
         new = self.model.emission._maximise(statistics)._values()
         moved = np.append(np.full(self.n_move_entries, np.inf), flatten(new))
         return abs(self.directions) @ abs(moved - self._flat)
+
+
+def _check_reproduced(fitted: Transitions, rebuilt: Transitions) -> None:
+    for name, value in fitted.values().items():
+        if not np.allclose(rebuilt.values().get(name, value), value, atol=1e-4):
+            raise ValueError(
+                f"{name}_ doesn't follow from the other parameters, as stationary_start or "
+                "durations says that it does. Fit again after changing the settings."
+            )
 
 
 def _describe(constraint: str, is_free: Array, value: Array) -> Array:
