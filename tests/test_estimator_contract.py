@@ -80,6 +80,13 @@ def test_check_estimator(estimator):
     assert sum(result["status"] == "passed" for result in results) > 35
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("tagger", [HMMTagger(), DiscriminativeHMMTagger()], ids=repr)
+def test_check_estimator_on_taggers(tagger):
+    results = check_estimator(tagger, expected_failed_checks=ROWS_ARE_STEPS)
+    assert sum(result["status"] == "passed" for result in results) > 35
+
+
 def ragged():
     """Sequences that rise or fall in channel 1; the other channels are noise."""
     rng = np.random.default_rng(0)

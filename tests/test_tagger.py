@@ -249,6 +249,7 @@ def test_weights_are_repeats():
         (X, [0, 1, 0, 1], "HMMClassifier"),
         (X, [None] * 4, "distinct labels; got 0"),
         (X, None, "requires y"),
+        ([[{"word": "a"}]], [["D"]], "DiscriminativeHMMTagger"),
         ([[1, 2, 3], [1, 2, 2]], ["DNV", "DNN"], "one label or one a column"),
         (np.ones((5, 2)), [0, 1], "one series of 5 steps"),
         (np.ones((2, 2)), [0.5, 1.5], "continuous"),

@@ -14,6 +14,7 @@ from skhmm import (
     MultinomialHMMEstimator,
     PoissonHMMEstimator,
 )
+from skhmm.emissions import Categorical
 from skhmm.tagging import fitting
 from skhmm.tagging.lattice import Lattice
 from skhmm.training.corpus import Corpus
@@ -104,6 +105,24 @@ def test_word_states_keep_unseen_moves_forbidden():
         assert tags[0] == "O" != tags[-1] and not ((tags[1:] != "O") & (tags[:-1] != "O")).any()
 
 
+def test_one_heavy_sequence_does_not_sway_the_choice():
+    tagger = HMMTagger().fit(*requests(200, 0), sample_weight=[1000] + [1] * 199)
+    assert tagger.score(*requests(100, 1)) > 0.95
+
+
+def test_a_column_that_a_fold_lacks_leaves_one_state_a_label():
+    X = np.r_[np.arange(8.0) / 3, np.full(792, np.nan)][:, np.newaxis]
+    assert HMMTagger().fit(X, np.arange(800) // 4 % 2).state_labels_.tolist() == [0, 1]
+
+
+def test_symbols_with_transition_covariates():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=300)
+    table = pd.DataFrame({"symbol": rng.choice(["a", "b"], 300), "push": rng.normal(6 * y)})
+    hmm = HMMEstimator(emissions=Categorical(), transition_covariates=["push"])
+    assert HMMTagger(hmm).fit(table, y).score(table, y) > 0.95
+
+
 def test_hidden_states_are_chosen_where_they_help():
     (X, y), test = ramps(60, 0), ramps(40, 1)
     tagger = HMMTagger().fit(X, y)
@@ -176,7 +195,7 @@ def test_clamping_to_a_label_matches_enumeration():
 )
 def test_counting_gives_what_em_gave(hmm, monkeypatch):
     rng = np.random.default_rng(0)
-    y = [rng.integers(4, size=n) for n in (0, 1, 30, 700)]
+    y = [rng.integers(20, size=n) for n in (0, 1, 30, 700)]
     X, weights = [rng.poisson(2 + 3 * labels) for labels in y], [1, 2, 3, 1.5]
     counted = HMMTagger(hmm).fit(X, y, weights).hmm_
     monkeypatch.setattr(fitting, "train_known", lambda hmm, batch: hmm._train(Corpus(batch), False))
@@ -190,4 +209,4 @@ def test_counting_gives_what_em_gave(hmm, monkeypatch):
 @pytest.mark.parametrize("family", [MultinomialHMMEstimator, GaussianHMMEstimator])
 def test_counting_refuses_labels_that_the_topology_forbids(family):
     with pytest.raises(ValueError, match="sequence 1 is impossible"):
-        HMMTagger(family(topology="left-right")).fit([np.arange(3)] * 2, [[0, 0, 1], [0, 1, 0]])
+        HMMTagger(family(topology="left-right")).fit([np.arange(20)] * 2, [range(20), [0, 1] * 10])

@@ -20,18 +20,20 @@ from ..transitions.matrix import Transitions
 from .labels import count_moves
 
 _LONGEST_PIECE = 128  # the engine takes no shorter piece of a long sequence
+_FEWEST_SORTED = 16  # states; with a few, sorting the steps takes longer than the recursions
 
 
 def train_known(hmm: HMMEstimator, batch: Batch) -> list[Finding]:
     """Fit an HMM to a batch with known states: by counting if it can, and otherwise by EM."""
     assert batch.states is not None
-    has_plain_moves = not (
-        hmm._emission()._emits_on_arcs or hmm.transition_covariates or hmm.durations
-    )
-    if batch.states.min() == UNLABELLED or not has_plain_moves:
+    emission = hmm._emission()
+    is_table = type(emission) is Categorical and not hmm.emissions_init
+    has_plain_moves = not (emission._emits_on_arcs or hmm.transition_covariates or hmm.durations)
+    is_worthwhile = is_table or hmm.n_states >= _FEWEST_SORTED
+    if batch.states.min() == UNLABELLED or not (has_plain_moves and is_worthwhile):
         return hmm._train(Corpus(batch), False)
     corpus = _KnownStates(batch, hmm.n_states)
-    if type(hmm._emission()) is not Categorical or hmm.emissions_init:
+    if not is_table:
         return hmm._train(corpus, False)
     trainer, family = learning._set_up(hmm, continuing=False)
     assert isinstance(family, Categorical)

@@ -38,7 +38,7 @@ from .search import FEWEST_TO_CHOOSE, folds, is_clearly_better
 
 MOST_LABELS, MOST_WINDOW = 1000, 100
 _ALPHAS = (100.0, 10.0, 1.0, 0.1)
-"""The last did best on text, in cross-validation on English and ATIS."""
+"""Text and dicts take the last, as it beat larger ones in cross-validation on English."""
 _TRIAL_TOL = 1e-2
 
 

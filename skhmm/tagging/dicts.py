@@ -31,7 +31,8 @@ def number(items: Iterable, n_items: int) -> tuple[list, Array]:
 
 
 def holds_dicts(column: Sequences) -> bool:
-    steps = np.asarray(column.values)[:, 0] if column.values.dtype == object else ()
+    is_objects = column.n_channels == 1 and column.values.dtype == object
+    steps = np.asarray(column.values)[:, 0] if is_objects else ()
     return isinstance(next((step for step in steps if not is_missing(step)), None), dict)
 
 

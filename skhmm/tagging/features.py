@@ -1,7 +1,7 @@
 """The named features of each step, for a conditional random field.
 
 Saved taggers hold these names, so the names and the values are part of their format. A feature's
-value sets how freely its weight may grow. The values here did best in cross-validation on
+value sets how freely its weight may grow. The values here were chosen by cross-validation on
 English, Chinese, ATIS and protein structure.
 """
 
@@ -49,7 +49,7 @@ def describe_columns(labelled: Labelled, window: int | None) -> list[Column]:
         column, names = data.select([position]), data.channel_names or range(data.n_channels)
         prefix = f"{names[position]}:" if data.n_channels > 1 else ""
         may_be_codes = data.n_channels == 1 and kind == "number"
-        if holds_dicts(column):
+        if holds_dicts(data):
             columns.append(Column("dicts", prefix))
         elif kind == "category" or (
             may_be_codes and default_model(data, labelled.labels)._is_symbolic

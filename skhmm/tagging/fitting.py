@@ -66,7 +66,7 @@ def fit_model(
 ) -> tuple[TaggingModel, list[Finding]]:
     """Fit a copy of an HMM and, if its states emit symbols, their back-off."""
     model, batch, findings = fit_hmm(template, labelled, with_unlabelled)
-    if type(emission := model.hmm._emission()) is not Categorical:
+    if type(emission := model.hmm._emission()) is not Categorical or template._covariates():
         return model, findings
     counts = count_symbols(batch, len(emission.symbols_), labelled.n_labels)[FIRST_SYMBOL:]
     return model._replace(backoff=learn_backoff(emission.symbols_.tolist(), counts)), findings

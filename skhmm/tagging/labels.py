@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 
 from .._typing import Array, Data
 from ..sequences.alphabet import FIRST_SYMBOL, MISSING, Encoder
@@ -75,6 +75,8 @@ def is_one_series(X: Data, y: Data) -> bool:
     """Tell a table with one label a row from a batch with a sequence of labels a row."""
     if y is None:
         raise ValueError("A tagger requires y to be passed, but the target y is None.")
+    if issparse(X):
+        return True  # which the reader refuses
     if is_two_dimensional(y):
         return is_two_dimensional(X) and y.shape[1] == 1
     if hasattr(y, "__array__"):
@@ -114,7 +116,9 @@ def read_labels(y: Data, data: Sequences) -> Sequences:
         return read_step_labels(y, data)
     if not hasattr(y, "__array__") and not is_sequence(y):
         raise ValueError(f"y must hold one label for each row of X; got {y!r:.40}.")
-    labels = read_sequences([y], "sequences", tuples_are_symbols=True)
+    labels = read_sequences(
+        [y if is_sequence(y) else np.asarray(y)], "sequences", tuples_are_symbols=True
+    )
     if labels.values.shape != (data.n_samples, 1):
         raise ValueError(
             f"X is one series of {data.n_samples} steps, but y has the shape "

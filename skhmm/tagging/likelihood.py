@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 from scipy.sparse import csr_array
+from threadpoolctl import ThreadpoolController
 
 from .._checks import MOST_VALUES
 from .._typing import Array
@@ -15,9 +17,10 @@ from .labels import Labelled, count_moves
 from .scoring import Field
 
 MOST_WEIGHTS = MOST_VALUES // 25  # L-BFGS holds about 25 copies of them
-WINDOW = 10  # iterations; single ones often gain little, far from the optimum
-# On the four tagged data sets, these took the least time; the curvatures save 40% of the steps.
+_WINDOW = 10  # iterations; single ones often gain little, far from the optimum
+# Chosen by the iterations on four tagged data sets; the curvatures save a third of the steps.
 _CORRECTIONS, _FEATURE_CURVATURE, _MOVE_CURVATURE = 6, 0.1, 0.055
+_thread_pools = cache(ThreadpoolController)  # finding them takes longer than a small fit
 
 
 def _pattern(matrix: csr_array) -> csr_array:
@@ -131,14 +134,17 @@ class FieldTrainer:
         def record(intermediate_result: OptimizeResult) -> None:
             history.append(last := -intermediate_result.fun)
             on_pass()
-            if len(history) > WINDOW and last - history[-1 - WINDOW] < self.tol * max(-last, 1):
+            if len(history) > _WINDOW and last - history[-1 - _WINDOW] < self.tol * max(-last, 1):
                 raise StopIteration
 
         limits = {"maxiter": self.max_iter, "maxfun": np.inf, "ftol": 0.0, "gtol": 1e-10}
-        result = minimize(
-            loss, np.zeros(len(units)), method="L-BFGS-B", jac=True, callback=record,
-            options=limits | {"maxcor": _CORRECTIONS},
-        )  # fmt: skip
+        # NumPy's and SciPy's BLAS threads spin against each other: 20 times slower on two busy
+        # cores. With one, the result doesn't depend on the number of cores either.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            result = minimize(
+                loss, np.zeros(len(units)), method="L-BFGS-B", jac=True, callback=record,
+                options=limits | {"maxcor": _CORRECTIONS},
+            )  # fmt: skip
         values, moves = likelihood.split(result.x * units / copies)
         fitted = csr_array((values, pairs.indices, pairs.indptr), pairs.shape)[groups]
         return FieldFit(fitted, moves.copy(), history or [-result.fun], result.status != 1)

@@ -106,7 +106,7 @@ class Field:
     ) -> None:
         (n_features, n_labels), counts = pairs.shape, np.diff(pairs.indptr)
         n_blocks = -(-n_labels // LANES)
-        # Adding a vector takes about as long as adding one weight.
+        # A feature is added as whole vectors where those are fewer than its weights.
         is_wide = counts > n_blocks
         rows, n_rows = (np.cumsum(is_wide) - 1) * n_blocks, np.count_nonzero(is_wide) * n_blocks
         owners = np.repeat(np.arange(n_features), counts)

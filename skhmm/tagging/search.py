@@ -18,22 +18,24 @@ from .labels import MOST_LETTERS, Labelled
 from .lattice import Lattice
 from .words import count_word_states
 
-_N_FOLDS = 5
-_FEWEST_LABELS = 25  # with fewer, no difference could be significant
-FEWEST_TO_CHOOSE = 500
+FEWEST_TO_CHOOSE = 500  # labelled steps; fewer keep the simplest model
+_FEWEST_LABELS = 25  # with fewer labels, or errors, no difference could be significant
+_N_FOLDS, _N_BLOCKS = 5, 50
 _SIGNIFICANT = 2.0  # standard deviations
+# The share of the errors that a larger model, or decoding by posteriors, must remove. In
+# cross-validation, posteriors removed about 1% on English, and 15% on protein structure.
 _CLEAR_SHARE = 0.04
-"""The share of the errors that a larger model, or decoding by posteriors, must remove."""
-_N_BLOCKS = 50
-_MOST_HELD_OUT, _MOST_TRAINING = 10_000, 20_000  # steps; the second limits only trials by EM
-_WORD_STATES = (0, 64, 256, 1024)
-_MOST_EMISSIONS = 2**24  # 128 MB
-_TRIAL_WIDTH = 8  # the likeliest labels of each word that a trial considers
-_HIDDEN_STATES = (1, 2, 4, 8)
+
+_WORD_STATES, _HIDDEN_STATES = (0, 64, 256, 1024), (1, 2, 4, 8)
+# These bound the time and the memory that a search takes, however large the data is.
+_MOST_HELD_OUT, _MOST_TRAINING = 10_000, 20_000  # steps; the second limits only iterated fits
+_MOST_EMISSIONS = 2**24  # states times words: 128 MB
 _MOST_HIDDEN_STATES = 100
-_TRIAL_PASSES = 3
-_SOME_GAIN = 0.99
+_TRIAL_WIDTH = 8  # the likeliest labels of each word that a trial considers
+_TRIAL_PASSES = 3  # on streams of vowels and digits, they chose as converged fits did
+_SOME_GAIN = 0.99  # of the errors with half as many states
 HIDDEN_TOL = 1e-3
+"""The ``tol`` of EM on hidden states, which then takes 5 to 25 passes on real data."""
 
 
 class Choice(NamedTuple):
@@ -71,12 +73,16 @@ def unlabelled_steps_harm(template: HMMEstimator, labelled: Labelled, backoff: f
 
 
 def is_clearly_better(errors: Array, rival: Array) -> bool:
-    """Compare two taggers' weighted errors at each step, in blocks, as errors come in runs."""
+    """Compare two taggers' weighted errors at each step.
+
+    Chance is judged by blocks of steps, as errors come in runs, and without the weights, as a
+    heavy sequence is no more evidence than a light one.
+    """
     blocks = np.arange(len(errors)) * _N_BLOCKS // len(errors)
-    gains = np.bincount(blocks, rival - errors)
-    noise = np.sqrt(np.sum((gains - gains.mean()) ** 2))
-    is_many = np.count_nonzero(rival > errors) > _SIGNIFICANT**2
-    return bool(is_many and gains.sum() > max(_SIGNIFICANT * noise, _CLEAR_SHARE * rival.sum()))
+    gains = np.bincount(blocks, np.sign(rival - errors))
+    noise = max(np.sqrt(np.sum((gains - gains.mean()) ** 2)), _SIGNIFICANT)
+    is_large = errors.sum() < (1 - _CLEAR_SHARE) * rival.sum()
+    return bool(is_large and gains.sum() > _SIGNIFICANT * noise)
 
 
 def choose_states(
@@ -106,6 +112,8 @@ def choose_states(
         if n_each or len(family.symbols_) > MOST_LETTERS:
             sizes = ()
     trials += _try_hidden_states(hmm, labelled, sizes, methods, backoff)
+    if not trials:
+        return Choice(n_each or 1)
     best, fewest = trials[0]
     for choice, errors in trials[1:]:
         if is_clearly_better(errors, fewest):
@@ -144,14 +152,17 @@ def _try_hidden_states(
     trials: list[Trial] = []
     for n_each in sizes:
         n_states = n_each * labelled.n_labels
-        if trials and n_states > _MOST_HIDDEN_STATES:
+        if n_states > _MOST_HIDDEN_STATES:
             break
         template = with_states(hmm, n_states).set_params(tol=HIDDEN_TOL, max_iter=_TRIAL_PASSES)
         errors: dict[str, list[Array]] = {method: [] for method in methods}
         for train, test in splits:
-            model, _ = fit_model(template, train)
-            for method in methods:
-                found = model.decode(test.data, method, backoff, warn=False)[1]
+            try:
+                model, _ = fit_model(template, train)
+                decoded = [model.decode(test.data, method, backoff, False)[1] for method in methods]
+            except ValueError:  # a column is so sparse that this part of the data lacks it
+                return trials
+            for method, found in zip(methods, decoded, strict=True):
                 found = found if method == "viterbi" else found.argmax(axis=1)
                 errors[method].append(test.step_weights * (found != test.labels))
         trials.append(_best_decoding(Choice(n_each), errors))

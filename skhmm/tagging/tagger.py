@@ -31,6 +31,7 @@ from ..sequences.packed import Sequences, concatenated_ranges
 from ..sequences.reading import is_two_dimensional
 from .base import METHODS, Tagger
 from .boundaries import allow_for_arbitrary_cuts, start_anywhere
+from .dicts import holds_dicts
 from .fitting import fit_hmm, fit_model, with_states
 from .hybrid import classifier_posteriors, hybrid_runner, implied_priors, observed_steps, take_steps
 from .labels import Labelled, seen_transitions
@@ -99,7 +100,7 @@ class HMMTagger(OptionalEstimatorMixin, Tagger):
 
     See Also
     --------
-    DiscriminativeHMMTagger : More accurate on most data, and slower to train.
+    DiscriminativeHMMTagger : A CRF, which takes features of your own and is slower to train.
 
     Examples
     --------
@@ -327,6 +328,10 @@ class HMMTagger(OptionalEstimatorMixin, Tagger):
 
 
 def _default_hmm(labelled: Labelled) -> HMMEstimator:
-    data = labelled.data
+    if holds_dicts(data := labelled.data):
+        raise ValueError(
+            "The steps of X are dicts. Use DiscriminativeHMMTagger, or give as estimator a "
+            "Pipeline of DictVectorizer and a classifier."
+        )
     hmm = default_model(data, labelled.labels).set_params(model_end=data.form != "series")
     return hmm.set_params(emission_prior=_WORD_PRIOR) if hmm._is_symbolic else hmm

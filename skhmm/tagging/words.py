@@ -110,11 +110,9 @@ def add_word_states(model: TaggingModel, labelled: Labelled, n_own: int) -> Tagg
     emissions[own, states.words[own]] = 1.0
     seen, (words, labels) = states.moves.tocoo(), np.nonzero(backoff["counts"])
     table = np.block([[moves, end[:, np.newaxis]], [start, 0.0]])
-    log_likelihood = xlogy(seen.data, table[seen.row, seen.col]).sum()
-    is_shared = shared[labels, words] > 0
-    log_likelihood += backoff["counts"][words, labels][is_shared] @ np.log(
-        emissions[labels, words][is_shared]
-    )
+    emitted = np.where(shared[labels, words] > 0, emissions[labels, words], 1.0)
+    log_likelihood = xlogy(seen.data, table[seen.coords]).sum()
+    log_likelihood += backoff["counts"][words, labels] @ np.log(emitted)
 
     hmm.set_params(n_states=len(start), startprob_init=None, transmat_init=None)
     family = family._replace(n_states_=len(start), emissionprob_=emissions)

@@ -118,7 +118,7 @@ def growth():
         X, y = words[tokens].reshape(-1, 20).tolist(), tags.reshape(-1, 20).tolist()
         skhmm.{tagger}().fit(X[:99], y[:99]).predict(X[:9])
     """
-    jobs = ("HMMTagger", 100_000), ("HMMTagger", 1_000_000), ("DiscriminativeHMMTagger", 100_000)
+    jobs = ("HMMTagger", 100_000), ("HMMTagger", 1_000_000), ("DiscriminativeHMMTagger", 20_000)
     for tagger, n_tokens in jobs:
         job = f"skhmm.{tagger}().fit(X, y).predict(X)"
         seconds, _, peak = time_and_memory(setup.format(n_tokens=n_tokens, tagger=tagger), job)
