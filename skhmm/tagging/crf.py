@@ -87,7 +87,7 @@ class DiscriminativeHMMTagger(Tagger):
         The penalty that was used.
     method_ : str
         The decoding that ``method="auto"`` stands for.
-    history_ : ndarray of shape (n_iter_,)
+    history_ : ndarray of shape (n_iterations,)
         The penalised log-likelihood, iteration by iteration.
     n_iter_ : int
         The number of iterations.
