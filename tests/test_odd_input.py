@@ -54,6 +54,7 @@ TAKING_X = [
     "forecast",
     "aic",
     "bic",
+    "residuals",
     "class_log_likelihood",
     "transform",
     "log_odds",

@@ -556,6 +556,8 @@ class Emission(Estimator):
 
     def _for_gradient(self) -> Self:
         """Return a family whose E-step gathers what ``_gradient`` needs."""
+        if hasattr(self, "spread_"):  # users may have edited the scales, which set the floors
+            self._scales().checked(self.n_columns_)
         return self._replace(_is_differenced=type(self)._gradient is Emission._gradient)
 
     def _gradient(self, statistics: Arrays) -> Arrays:

@@ -43,10 +43,13 @@ class Scales(NamedTuple):
         modes = self.quantiles[np.arange(len(counts)), counts.argmax(axis=1)]
         return np.where((counts.max(axis=1) > 1) & (self.spread > 0), modes, np.nan)
 
+    def checked(self, n_columns: int) -> "Scales":
+        shapes = 2 * [(n_columns,)] + 3 * [(n_columns, N_QUANTILES)]
+        return Scales(*map(check_floats, [name + "_" for name in self._fields], self, shapes))
+
     def extended(self, sample: Subsample, n_columns: int, for_floors: bool) -> "Scales":
         """Check the scales, and measure again the columns that were constant so far."""
-        shapes = 2 * [(n_columns,)] + 3 * [(n_columns, N_QUANTILES)]
-        old = Scales(*map(check_floats, [name + "_" for name in self._fields], self, shapes))
+        old = self.checked(n_columns)
         if old.spread.all() or not len(sample.weights):
             return old
         new = measure_columns(sample, for_floors)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._checks import ParameterError, warn_user
+from .._checks import ParameterError, check_non_negative, warn_user
 from .._typing import Array, Arrays, Data, Seed
 from ..emissions.product import Product, part_name
 from ..sequences.batch import Batch
@@ -62,7 +62,8 @@ def _measure(
     hmm._check_params()
     learner, model = learning.as_in_training(hmm)
     surface = Surface(model, learner, corpus, hmm.n_jobs)
-    found = errors.standard_errors(surface, hmm.n_steps_seen_ > 0, report)
+    is_trained = check_non_negative("n_steps_seen_", hmm.n_steps_seen_) > 0
+    found = errors.standard_errors(surface, is_trained, report)
     for message in found.warnings:
         warn_user(message)
     return found
