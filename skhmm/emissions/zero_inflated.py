@@ -125,8 +125,13 @@ class ZeroInflated(Product):
     def _gradient(self, statistics: Arrays) -> Arrays:
         return super()._gradient(self._with_zeros_shared(statistics))
 
+    def _observed(self, encoded: Sequence[Array]) -> Array:
+        return np.where(
+            self.zero_._observed(encoded) == 1, 0.0, self.family_._observed(encoded[1:])
+        )
+
     def _tails(self, encoded: Sequence[Array]) -> Array:
-        x = np.where(self.zero_._observed(encoded) == 1, 0.0, self.family_._observed(encoded[1:]))
+        x = self._observed(encoded)
         with np.errstate(divide="ignore"):  # the family may take the logarithm of a 0
             own = self.family_._tails([self.family_._features(x)])
         extra = self.zero_.probabilities_

@@ -22,6 +22,16 @@ def as_label(value: Any) -> str:
     return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
 
 
+def colour_of(number: int) -> Any:
+    return COLOURS[number] if number < len(COLOURS) else "0.6"
+
+
+def whole_edges(low: float, high: float, most_bins: int) -> Array:
+    """The edges of bins for whole numbers, each of which spans as many of them as the next."""
+    width = -(-(high - low + 1) // most_bins)
+    return low - 0.5 + width * np.arange((high - low) // width + 2)
+
+
 def marker_for(n_points: int) -> str:
     return "." if n_points <= 100 else ""
 

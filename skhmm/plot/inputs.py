@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array, Data
+from ..models.hmm import HMMEstimator
 from ..sequences import frames
 from ..sequences.alphabet import find_places, find_symbols, sorted_symbols
 from ..sequences.numbers import to_numbers
@@ -69,6 +70,16 @@ def state_names(states: list, labels: Any, is_complete: bool = False) -> list[st
     if unnamed := [state for state in states if state not in labels]:
         raise ValueError(f"labels has no name for the state {unnamed[0]!r}.")
     return [as_label(labels[state]) for state in states]
+
+
+def hmm_state_names(model: object, labels: Any) -> list[str]:
+    """Check that a model is a fitted HMM, and name its states."""
+    if not isinstance(model, HMMEstimator):
+        raise TypeError(
+            f"model must be an HMM; got {type(model).__name__}. Take it from a Pipeline as "
+            "pipe[-1], or from a classifier as estimators_[i]."
+        )
+    return state_names(list(range(model._transitions().n_states)), labels, is_complete=True)
 
 
 def column_names(data: Any, otherwise: list[str]) -> list[str]:
