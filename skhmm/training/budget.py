@@ -1,6 +1,6 @@
 """How much searching by splits and merges a fit can afford.
 
-On small data it may cost half as much again as the starts did, and on large data far less.
+On small data it may take about 1.5 times as long as the starts, and on large data far less.
 Costs are counted, not timed, so that results repeat. The formula was fitted to the times of passes
 over 100 to 16,000 steps, with 2 to 25 states and ten families; its unit took 2.5 ns.
 """
@@ -37,7 +37,8 @@ def afford(fits: list[Fit], sample: Batch, n_rows: float) -> tuple[int, int]:
     most_rows = min(int((budget / _FEWEST_PASSES - _OVERHEAD) / row_cost), _MOST_CELLS // n_states)
     if (n_rows := min(n_rows, most_rows)) < _FEWEST_ROWS_A_STATE * n_states:
         return 0, 0
-    n_useful = n_spent * min(n_states**2 / 36, 0.75)  # few states have few ways to be split
+    # Few states have few ways to be split. At 5 and 6, these passes sufficed on real series.
+    n_useful = n_spent * min(n_states**2 / 36, 0.75)
     return most_rows, int(min(budget / (_OVERHEAD + n_rows * row_cost), n_useful))
 
 

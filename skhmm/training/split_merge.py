@@ -51,14 +51,15 @@ def improve(
         for lane, ancestor in enumerate(ancestors.tolist()):
             if merits[lane] > records[ancestor]:
                 records[ancestor], members[ancestor] = merits[lane], ensemble.member(lane)
-        ranked = np.argsort(-records, kind="stable")[: len(members)]
-        if not members:
-            break
+        if not members:  # all have collapsed
+            return {}
 
+        ranked = np.argsort(-records, kind="stable")[: len(members)]
         gains, best = objectives - before, records.max()
         is_behind = (merits < best) & (merits + _HORIZON * gains < best + _SAME_OPTIMUM)
         is_repeat = (number == 0) & (np.arange(LANES) >= len(fits))
         lanes = np.flatnonzero(is_behind | is_repeat | (gains < _CONVERGED))
+        # Each optimum counts once, and the better ones are drawn more often.
         parents = ranked[np.diff(records[ranked], prepend=np.inf) < -_SAME_OPTIMUM][:_N_PARENTS]
         ancestors[lanes] = parents[(len(parents) * rng.random(len(lanes)) ** 2).astype(int)]
         ensemble.replace(
@@ -69,7 +70,7 @@ def improve(
 
 def _vary(parent: Member, sample: Subsample, points: Array, rng: np.random.Generator) -> Member:
     """Merge a state into one that it overlaps, and give it some of the other states' steps."""
-    posteriors = np.add(parent.posteriors.T, 1e-30, order="C")
+    posteriors = np.add(parent.posteriors.T, 1e-30, order="C")  # every state can be drawn
     n_states = len(posteriors)
     spare = int(n_states * rng.random())
     own, posteriors[spare] = posteriors[spare].copy(), 0.0
