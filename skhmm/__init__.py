@@ -34,6 +34,7 @@ from .sequences.utilities import find_segments, group_sequences, split_sequences
 from .tagging.crf import DiscriminativeHMMTagger
 from .tagging.tagger import HMMTagger
 from .uncertainty.summary import ModelSummary
+from .transcription.transcriber import HMMTranscriber
 
 __version__ = "0.1.0"
 
@@ -53,6 +54,7 @@ __all__ = [
     "HMMOutlierDetector",
     "HMMStream",
     "HMMTagger",
+    "HMMTranscriber",
     "HiddenMarkovField",
     "KLPermutationSelector",
     "MarkovChain",

@@ -28,6 +28,13 @@ def recordings(name):
     return X[~is_test], y[~is_test], X[is_test], y[is_test]
 
 
+def strings(X, y, n_words):
+    """Join recordings end to end in a random order; return the strings and their transcripts."""
+    order = np.random.default_rng(0).permutation(len(X))[: len(X) // n_words * n_words]
+    rows = order.reshape(-1, n_words)
+    return [np.concatenate(X[row]) for row in rows], y[rows].tolist()
+
+
 def tagged(name):
     """Return the sentences and their tags."""
     with gzip.open(FOLDER / name, "rt", encoding="utf-8") as file:

@@ -1,0 +1,1 @@
+"""Turning recordings into words: word models, their networks, and training from transcripts."""
