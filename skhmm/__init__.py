@@ -33,8 +33,8 @@ from .selection import (
 from .sequences.utilities import find_segments, group_sequences, split_sequences, unpad
 from .tagging.crf import DiscriminativeHMMTagger
 from .tagging.tagger import HMMTagger
-from .uncertainty.summary import ModelSummary
 from .transcription.transcriber import HMMTranscriber
+from .uncertainty.summary import ModelSummary
 
 __version__ = "0.1.0"
 

@@ -64,6 +64,7 @@ def fitted_estimators(fit=True):
             None,
         ),
         "detector": (skhmm.HMMOutlierDetector(skhmm.GaussianHMMEstimator(**quick)), numbers, None),
+        "transcriber": (skhmm.HMMTranscriber(random_state=0), numbers, ["a b", "b"] * 4),
         "field": (skhmm.HiddenMarkovField(n_init=1, random_state=0), numbers, None),
         "tempered": (skhmm.HMMClassifier(with_deltas, temperature="cv"), numbers, y),
         "tagger": (skhmm.HMMTagger(), words, tags),
@@ -90,6 +91,11 @@ def answers(estimator, X):
         return {"update": estimator.update(X[1]).ravel()}
     if type(estimator).__name__.endswith("Tagger") and isinstance(X[0][0], str):
         X = [*X, ["the", "Bird", "sings"]]  # the back-off must last too
+    if isinstance(estimator, skhmm.HMMTranscriber):
+        runs = estimator.align(X, estimator.predict(X))
+        return {
+            "align": np.array([(start, stop, ord(w)) for run in runs for start, stop, w in run])
+        }
     methods = ("score_samples", "predict_proba", "transform")
     return {
         name: np.concatenate([np.ravel(part) for part in getattr(estimator, name)(X)])

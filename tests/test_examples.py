@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from scipy.io import wavfile
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 
@@ -54,7 +55,7 @@ def test_only_reading_a_table_needs_an_optional_package(run, monkeypatch):
     for script in EXAMPLES.glob("*.py"):
         imported = re.findall(r"^(?:from (\w+).* import|import (\w+))", script.read_text(), re.M)
         packages = set(map("".join, imported)) - sys.stdlib_module_names
-        assert packages <= {"_files", "joblib", "numpy", "skhmm", "sklearn"}, script.name
+        assert packages <= {"_files", "joblib", "numpy", "scipy", "skhmm", "sklearn"}, script.name
     monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(SystemExit, match="pip install pandas"):
         run("market_regimes", write("date,close\n2024-01-01,1"))
@@ -66,6 +67,33 @@ def test_digits(run):
     read, true = (np.array(row.split()) for row in re.findall(r"\[([\d ]+)\]", output))
     assert np.mean(read == true) > 0.8
     assert not list(Path().iterdir())
+
+
+def test_speech_to_text(run):
+    assert number("Held-out word errors", run("speech_to_text")) < 3
+
+
+def test_speech_to_text_reads_any_wav_and_names_a_bad_one(run):
+    rng, pitches = np.random.default_rng(0), {"low": 300, "high": 1500}
+    for n in range(16):
+        rate, words = [8000, 22050][n % 2], rng.choice(list(pitches), 3)
+        times = np.arange(rate // 8) / rate
+        sound = np.ravel([[np.sin(2 * np.pi * pitches[w] * times), 0 * times] for w in words])
+        forms = [
+            (2e4 * sound).astype("i2"),
+            np.c_[sound, sound] / 9,
+            (128 + 99 * sound).astype("u1"),
+        ]
+        wavfile.write(f"{n:02}.WAV", rate, forms[n % 3])
+        if n < 15:
+            write(as_windows_saves(", ".join(words).capitalize() + "."), f"{n:02}.txt")
+    assert run("speech_to_text", ".").endswith(f"15.WAV: {' '.join(words)}\n")
+    write(100 * "low ", "06.txt")
+    with pytest.raises(SystemExit, match="06.WAV is too short"):
+        run("speech_to_text", ".")
+    write("no sound", "02.WAV")
+    with pytest.raises(SystemExit, match="02.WAV: File format"):
+        run("speech_to_text", ".")
 
 
 def test_image_segmentation(run):

@@ -29,6 +29,7 @@ SINCE = {
     "patterns": 2,
     "regression": 2,
     "tempered": 2,
+    "transcriber": 2,
     "word_states": 2,
 }
 HISTORIES = sorted((FOLDER / "version_1" / "histories").glob("*.joblib"))

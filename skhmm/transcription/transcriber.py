@@ -27,6 +27,7 @@ from ..models.choice import OptionalEstimatorMixin, default_model
 from ..models.diagnostics import Finding, outliers, warn_of
 from ..models.hmm import HMMEstimator
 from ..preprocessing.deltas import append_deltas
+from ..sequences.alphabet import symbol_array
 from ..sequences.batch import Batch
 from ..sequences.features import check_channel_count, read_input
 from ..sequences.packed import Sequences, as_batch
@@ -260,18 +261,21 @@ class HMMTranscriber(OptionalEstimatorMixin, Estimator):
             random_state=seed,
         )
 
+    def _words(self) -> Array:
+        if np.shape(self.words_) != (len(self.estimators_),):
+            raise ValueError("words_ must have one word for each of estimators_.")
+        return symbol_array(self.words_)
+
     def _prepare(self, X: Data) -> tuple[Lexicon, Batch]:
         """Return the checked models and the encoded recordings."""
         check_is_fitted(self)
         check_running_options(self.n_jobs, 0)
         first, pause_prob = self.estimators_[0], check_non_negative("pause_prob_", self.pause_prob_)
         hmms = [*self.estimators_, self.pause_] if self.pause_ and pause_prob else self.estimators_
-        are_alike = all(isinstance(hmm, HMMEstimator) and hmm._encodes_like(first) for hmm in hmms)
-        if not are_alike or np.shape(self.words_) != (len(self.estimators_),) or pause_prob > 1:
-            raise ValueError(
-                "estimators_ must hold an HMM for each of words_. They, and pause_ unless "
-                "pause_prob_ is 0, must all read the same data."
-            )
+        if not all(isinstance(hmm, HMMEstimator) and hmm._encodes_like(first) for hmm in hmms):
+            raise ValueError("estimators_ and pause_ must be HMMs that read the same data.")
+        if pause_prob > 1:
+            raise ValueError(f"pause_prob_ must be at most 1; got {pause_prob}.")
         lexicon = Lexicon([hmm._model() for hmm in hmms], pause_prob if self.pause_ else 0.0)
         data = self._read(X, first, reset=False)
         if self.delta_scale_ is not None:
@@ -286,7 +290,10 @@ class HMMTranscriber(OptionalEstimatorMixin, Estimator):
             _check_penalty("insertion_penalty_", self.insertion_penalty_),
         )
         grammar = _check_grammar("grammar_", self.grammar_)
-        loop, log_weights = WordLoop(lexicon), balance.log_weights(log_bigram(grammar, self.words_))
+        loop, log_weights = (
+            WordLoop(lexicon),
+            balance.log_weights(log_bigram(grammar, self._words())),
+        )
         totals, found = decode(loop, log_weights, loop_scorer(lexicon, loop), batch, self.n_jobs)
         if len(lost := np.flatnonzero(totals == -np.inf)):
             warn_user(
@@ -309,7 +316,8 @@ class HMMTranscriber(OptionalEstimatorMixin, Estimator):
             Each recording's words. The list is empty for a recording that is all pause and,
             with a warning, for one that no string of words fits.
         """
-        return [self.words_[words].tolist() for words in self._decode(X)]
+        found, vocabulary = self._decode(X), self._words()
+        return [vocabulary[words].tolist() for words in found]
 
     def align(self, X: Data, y: Data) -> list[list[tuple[int, int, Hashable]]]:
         """Find where each word of a known transcript lies: forced alignment.
@@ -329,18 +337,18 @@ class HMMTranscriber(OptionalEstimatorMixin, Estimator):
         """
         lexicon, batch = self._prepare(X)
         transcripts = read_transcripts(y, len(batch))
-        data = Transcribed(batch, number_words(transcripts, self.words_), self.n_jobs)
+        data = Transcribed(batch, number_words(transcripts, self._words()), self.n_jobs)
         for number, (words, places) in enumerate(zip(transcripts, data.transcripts, strict=True)):
             if places.min(initial=0) < 0:
                 raise ValueError(
                     f"Transcript {number} has the word {words[places.argmin()]!r}, which fit did "
-                    f"not see. The words are {self.words_[:5].tolist()} and so on."
+                    f"not see. The words are {self._words()[:5].tolist()} and so on."
                 )
         data.check_room([model.transitions.transmat > 0 for model in lexicon.models])
         segments = data.align(lexicon)
-        segments = segments.where(segments.models < len(self.words_))
+        segments = segments.where(segments.models < len(self._words()))
         starts = segments.starts - batch.offsets[segments.owners(batch)]
-        stops, said = starts + segments.lengths, self.words_[segments.models]
+        stops, said = starts + segments.lengths, self._words()[segments.models]
         runs = zip(starts.tolist(), stops.tolist(), said.tolist(), strict=True)
         return [[next(runs) for _ in words] for words in transcripts]
 
@@ -363,13 +371,13 @@ class HMMTranscriber(OptionalEstimatorMixin, Estimator):
             Many insertions take it below 0.
         """
         found = self._decode(X)
-        true = number_words(read_transcripts(y, len(found)), self.words_)
+        true = number_words(read_transcripts(y, len(found)), self._words())
         weights = check_weights(sample_weight, len(true))
         if not (n_words := weights @ list(map(len, true))):
             raise ValueError("y has no word to score against.")
         if np.concatenate(true).max() < 0:
             warn_user(
-                f"No word in y is among words_, {self.words_[:5].tolist()}... Check their type."
+                f"No word in y is among words_, {self._words()[:5].tolist()}... Check their type."
             )
         return float(1 - weights @ count_errors(true, found) / n_words)
 

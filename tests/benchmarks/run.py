@@ -19,6 +19,7 @@ if __name__ == "__main__":
     import selection
     import starts
     import tagging
+    import transcription
     import transitions
 
     sections = {
@@ -34,6 +35,7 @@ if __name__ == "__main__":
         "start-up": features.start_up,
         "scale": features.scale,
         "tagger": tagging.main,
+        "transcription": transcription.main,
         "fields": fields.main,
         "toolbox": features.toolbox,
         "selector": selection.main,
