@@ -11,11 +11,15 @@ from ._typing import Array
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], allocates: bool = True) -> Any:
     """Compile a function that Python calls: serial, free of the GIL and cached on disk."""
-    compiled = njit(nogil=True, **_OPTIONS)(function)
+    compiled = njit(nogil=True, _nrt=allocates, **_OPTIONS)(function)
     compiled._cache = KernelCache(function)  # numba has no public way to give it a cache
     return compiled
+
+
+def lean(function: Callable[..., Any]) -> Any:
+    return kernel(function, allocates=False)
 
 
 def subroutine(function: Callable[..., Any], inline: bool = False) -> Any:

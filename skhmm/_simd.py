@@ -13,12 +13,19 @@ import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from ._jit import inlined
 
 LANES = 16
 """Two AVX-512 registers, so that one chain of operations fills the other's latency."""
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+BLOCK = 4 if "+avx512f" in _FEATURES else 2
+"""How many sums a kernel keeps in registers, so that they share each load of another vector.
+
+AVX-512's registers hold sixteen vectors, but AVX2's only four.
+"""
 Vector: TypeAlias = Any
 """In annotations, a vector or a mask. They exist only in compiled code."""
 
@@ -112,6 +119,17 @@ def _fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
 def splat(typing: Any, value: Any) -> Any:
     """One scalar in every lane."""
     return _vector(value), _lowering(lambda builder, value: value)
+
+
+@intrinsic
+def registers(typing: Any) -> Any:
+    """Room for ``BLOCK`` vectors, which stay in registers if loops of fixed length index them."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        room = cgutils.alloca_once(builder, ir.ArrayType(_FLOATS, BLOCK))
+        return builder.bitcast(room, _FLOATS.as_pointer())
+
+    return types.CPointer(_vector)(), lower
 
 
 @intrinsic
@@ -210,11 +228,14 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """Write a vector, or one scalar in every lane, to ``array[index]``."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer, _ = _address(context, builder, signature, args)
-        builder.store(_widen(context, builder, signature.args[2], args[2]), pointer, align=1)
+        pointer, lanes = _address(context, builder, signature, args)
+        vector = _widen(context, builder, signature.args[2], args[2])
+        builder.store(
+            vector if lanes == _FLOATS else builder.fptosi(vector, lanes), pointer, align=1
+        )
         return context.get_dummy_value()
 
-    return (types.void(array, index, value), lower) if array.dtype == types.float64 else None
+    return types.void(array, index, value), lower
 
 
 def _horner(coefficients: list[float]) -> Callable[..., Any]:
@@ -275,11 +296,16 @@ def exp(x: Vector) -> Vector:
 
 
 @inlined
+def split_exponent(x: Vector) -> tuple[Vector, Vector]:
+    """Return m and n with ``x = m * 2**n`` and m from 0.7 to 1.42, for a positive, normal x."""
+    power = _biased_exponent(x * math.sqrt(2.0), _ROUNDER) - (_ROUNDER + 1023.0)
+    return _times_power_of_two(x, _ROUNDER - power), power
+
+
+@inlined
 def log(x: Vector) -> Vector:
     """The natural logarithm for ``0 <= x < 1e290``, denormal numbers included."""
-    normal = x * 2.0**54
-    power = _biased_exponent(normal * math.sqrt(2.0), _ROUNDER) - (_ROUNDER + 1023.0)
-    mantissa = _times_power_of_two(normal, _ROUNDER - power)
+    mantissa, power = split_exponent(x * 2.0**54)
     s = (mantissa - 1.0) / (mantissa + 1.0)
     result = fma(power - 54.0, math.log(2.0), s * _atanh_series(s * s))
     return where(x > 0.0, result, -np.inf)

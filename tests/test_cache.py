@@ -13,7 +13,7 @@ import pytest
 
 import skhmm
 from skhmm._cache import KernelCache
-from skhmm.inference.sweep import sweep
+from skhmm.inference.sweep import log_sweep
 
 FILES = {
     "__init__.py": "",
@@ -88,8 +88,8 @@ def test_the_largest_kernel_is_saved_and_found_again():
     skhmm.MultinomialHMMEstimator.from_parameters(
         startprob=[1], transmat=[[1]], emissionprob=[[1]]
     ).score([[0]])
-    signature = sweep.signatures[0]
-    assert KernelCache(sweep.py_func).load_overload(signature, sweep.targetctx) is not None
+    signature = log_sweep.signatures[0]
+    assert KernelCache(log_sweep.py_func).load_overload(signature, log_sweep.targetctx) is not None
 
 
 def test_a_process_that_outlives_an_upgrade_leaves_no_old_code(package):

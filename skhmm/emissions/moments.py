@@ -3,11 +3,9 @@
 import numpy as np
 
 from .._jit import kernel
-from .._simd import any_lane, fma, lane_sum, load, splat, store, where
+from .._simd import BLOCK, any_lane, fma, lane_sum, load, registers, splat, store, where
 from .._typing import Array
 
-BLOCK = 4
-"""Channels whose sums share each load of another channel."""
 ROWS_IN_CACHE = 32
 
 
@@ -65,7 +63,10 @@ def add_joint_moments(
     The working arrays are ``(channels padded to whole blocks, ROWS_IN_CACHE + 1, LANES)``.
     """
     n_channels = centres.shape[1]
-    deviations[n_channels:] = 0.0
+    sums = registers()
+    for d in range(n_channels, len(deviations)):
+        for t in range(ROWS_IN_CACHE):
+            store(deviations, (d, t), 0.0)
     for low in range(0, len(observed), ROWS_IN_CACHE):
         n_rows = min(ROWS_IN_CACHE, len(observed) - low)
         for k in range(len(centres)):
@@ -87,15 +88,14 @@ def add_joint_moments(
                 first[k, d] += lane_sum(sum1)
             for d in range(n_channels):
                 for e in range(0, d + 1, BLOCK):
-                    sum0 = sum1 = sum2 = sum3 = splat(0.0)
+                    for n in range(BLOCK):
+                        sums[n] = splat(0.0)
                     for t in range(n_rows):
                         product = load(weighted, (d, t))
-                        sum0 = fma(product, load(deviations, (e, t)), sum0)
-                        sum1 = fma(product, load(deviations, (e + 1, t)), sum1)
-                        sum2 = fma(product, load(deviations, (e + 2, t)), sum2)
-                        sum3 = fma(product, load(deviations, (e + 3, t)), sum3)
-                    sums = (lane_sum(sum0), lane_sum(sum1), lane_sum(sum2), lane_sum(sum3))
-                    for offset in range(min(BLOCK, d + 1 - e)):
-                        column = np.uint64(e + offset)
-                        second[k, d, column] += sums[offset]
-                        second[k, column, d] = second[k, d, column]
+                        for n in range(BLOCK):
+                            sums[n] = fma(product, load(deviations, (e + n, t)), sums[n])
+                    for n in range(BLOCK):
+                        if e + n <= d:
+                            column = np.uint64(e + n)
+                            second[k, d, column] += lane_sum(sums[n])
+                            second[k, column, d] = second[k, d, column]

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from .._jit import kernel
-from .._simd import fma, load, splat, store, where
+from .._simd import BLOCK, fma, load, registers, splat, store, where
 from .._typing import Array, Arrays
 from ..inference.scratch import lane_array
-from .moments import BLOCK, ROWS_IN_CACHE, add_channel_moments, add_joint_moments, mark_complete
+from .moments import ROWS_IN_CACHE, add_channel_moments, add_joint_moments, mark_complete
 
 _LOG_2_PI = float(np.log(2 * np.pi))
 _VALUES_AT_ONCE = 2**21
@@ -62,22 +62,22 @@ def _full_density(
     out: Array,
 ) -> None:
     """``-|W (x - mean)|**2 / 2 - offset``, where W is lower triangular, padded to whole blocks."""
-    n_channels = means.shape[1]
+    n_channels, sums = means.shape[1], registers()
     for row in range(len(observed)):
         for k in range(len(means)):
             for d in range(n_channels):
                 store(deviations, d, load(observed, (row, d)) - means[k, d])
             total = splat(0.0)
             for e in range(0, n_channels, BLOCK):
-                sum0 = sum1 = sum2 = sum3 = splat(0.0)
+                for n in range(BLOCK):
+                    sums[n] = splat(0.0)
                 block = np.uint64(e // BLOCK)
                 for d in range(min(e + BLOCK, n_channels)):
                     deviation = load(deviations, d)
-                    sum0 = fma(deviation, whiteners[k, block, d, 0], sum0)
-                    sum1 = fma(deviation, whiteners[k, block, d, 1], sum1)
-                    sum2 = fma(deviation, whiteners[k, block, d, 2], sum2)
-                    sum3 = fma(deviation, whiteners[k, block, d, 3], sum3)
-                total += fma(sum0, sum0, sum1 * sum1) + fma(sum2, sum2, sum3 * sum3)
+                    for n in range(BLOCK):
+                        sums[n] = fma(deviation, whiteners[k, block, d, n], sums[n])
+                for n in range(BLOCK):
+                    total = fma(sums[n], sums[n], total)
             density = where(total == total, fma(total, -0.5, -offsets[k]), -np.inf)
             store(out, (row, k), where(load(complete, row) > 0.0, density, 0.0))
 

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._jit import kernel, subroutine
+from .._jit import lean, subroutine
+from .._simd import BLOCK
 from .._typing import Array
 
 FLOOR = 1e-100
 """The scaled recursion drops smaller probabilities, so no product of three turns denormal."""
-BLOCK = 4
-"""States whose sums share each load of another state's probability."""
 
 
 class Chain(NamedTuple):
@@ -36,6 +35,7 @@ class Chain(NamedTuple):
     """Whether a best path sums over the state before the first symbol, which it doesn't list."""
     drops_arcs: bool
     """Whether the blocks leave out an arc that is below ``FLOOR``."""
+    has_end: bool
 
     @property
     def n_states(self) -> int:
@@ -45,6 +45,10 @@ class Chain(NamedTuple):
     def n_scores(self) -> int:
         """The number of emission scores a step."""
         return max(1, len(self.arc_source)) if self.emits_on_arcs else self.n_states
+
+    @property
+    def is_dense(self) -> bool:
+        return len(self.arc_source) == len(self.log_start) ** 2
 
     @property
     def never_forgets(self) -> bool:
@@ -98,10 +102,10 @@ def _build(
         np.empty(n_arcs),
         np.empty(n_arcs, np.uint32),
     )
-    end = np.ones(n_states) if end is None else end
+    has_end, end = end is not None, np.ones(n_states) if end is None else end
     places = np.zeros(n_states, np.int64)
     drops_arcs = _fill(start, end, sources, targets, weights, places, *arrays)
-    return Chain(*arrays, emits_on_arcs, emits_on_arcs, drops_arcs)
+    return Chain(*arrays, emits_on_arcs, emits_on_arcs, drops_arcs, has_end)
 
 
 @subroutine
@@ -109,7 +113,7 @@ def _log(probability: float) -> float:
     return math.log(probability) if probability > 0 else -math.inf
 
 
-@kernel
+@lean
 def _fill(
     start: Array,
     end: Array,

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import softmax
 
 from .._typing import Array, Arrays
+from . import few
 from .lanes import scatter
 from .runner import Adder, Collector, Runner
 from .sweep import Task, Tile
@@ -27,9 +28,11 @@ def _per_step(
     runner: Runner, task: Task, *names: str, continued_from: Array | None = None
 ) -> list[Array]:
     """Return the totals, the named per-step results and the last filtered distributions."""
+    if found := few.run(runner, task):
+        return [found.totals, *(found.arrays[name] for name in names), np.zeros(0)]
     widths = {"states": runner.chain.n_states, "gains": 1, "paths": 1}
     outputs = {
-        name: np.empty((runner.layout.n_steps, widths[name]), int if name == "paths" else float)
+        name: np.empty((runner.n_steps, widths[name]), int if name == "paths" else float)
         for name in names
     }
     totals, tails = runner.run(task, _Scatter(outputs), continued_from)
@@ -39,7 +42,7 @@ def _per_step(
 
 def log_likelihoods(runner: Runner) -> Array:
     """The log-likelihood of each sequence."""
-    return runner.run(Task(), Collector())[0]
+    return _per_step(runner, Task())[0]
 
 
 def last_filtered(runner: Runner) -> tuple[Array, Array]:
@@ -90,7 +93,7 @@ class _Accumulate(Collector):
         self.shards: dict[int, Arrays] = {}
         # A shard must do more work than it takes to clear and add its own statistics.
         size = sum(array.size for array in self.zeros.values())
-        worthwhile = runner.layout.n_steps * n_states // (4 * size)
+        worthwhile = runner.n_steps * n_states // (4 * size)
         self.most_shards = min(max(worthwhile, 1), _MOST_COUNTING_SHARDS)
 
     def sums(self, shard: int) -> Arrays:
@@ -118,10 +121,13 @@ def expected_counts(
     """Run an E-step; return each sequence's total and the weighted statistics.
 
     ``add(observed, posteriors, statistics)`` adds a tile to emission statistics that start as
-    ``zeros``. The result also holds ``starts``, ``moves`` and ``ends``.
+    ``zeros``, which may be used up. The result also holds ``starts``, ``moves`` and ``ends``.
     """
-    collector = _Accumulate(runner, zeros, add)
     task = Task(best_only=best_only, backward=True, counting=True)
+    if found := few.run(runner, task):
+        add(found.observed[runner.batch.n_unsummed :], found.posteriors, zeros)
+        return found.totals, zeros | found.counts
+    collector = _Accumulate(runner, zeros, add)
     totals, _ = runner.run(task, collector, continued_from)
     shards = [collector.shards[shard] for shard in sorted(collector.shards)]
     return totals, sum_statistics(shards or [collector.zeros])

@@ -2,23 +2,27 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
 from .._parallel import run_threads, stop_if_abandoned
+from .._simd import BLOCK, LANES
 from .._typing import Array, Arrays
 from ..sequences.batch import Batch
-from .chain import BLOCK, Chain
+from .chain import Chain
 from .clamping import clamp
 from .lanes import ROWS, Tiles, gather
 from .layout import Layout
+from .scaled import N_NOTES
 from .scratch import lane_array, release_large_arrays
 from .stitching import stitch
-from .sweep import N_NOTES, Counts, Seams, Task, Tile, sweep
+from .sweep import Counts, Seams, Task, Tile, Work, dense_sweep, log_sweep, scaled_sweep
 
 _NO_COUNTS = Counts(np.zeros(0), np.zeros((0, 0)), np.zeros(0))
 _NO_WEIGHTS = np.zeros(0)
+_NO_GAINS, _NO_PATHS = np.zeros((0, 1, LANES)), np.zeros((0, 1, LANES), np.int64)
 
 
 class Scorer(NamedTuple):
@@ -80,33 +84,40 @@ class Runner:
     chain: Chain
     scorer: Scorer
     batch: Batch
-    layout: Layout
     n_jobs: int | None = None
-    weights: Array | None = None
-    """One positive weight a piece, for counting."""
+    open_ended: bool = False
+    continued: bool = False
+    """These two are as in ``Layout``."""
     matrices: StepMatrices | None = None
     """If given, the chain has only to list the arcs, each with weight 1."""
 
-    @classmethod
-    def of(
-        cls,
-        chain: Chain,
-        scorer: Scorer,
-        batch: Batch,
-        n_jobs: int | None,
-        open_ended: bool = False,
-        continued: bool = False,
-        matrices: StepMatrices | None = None,
-    ) -> "Runner":
-        """Lay the batch out, as in ``Layout``, or reuse its layout from an earlier pass."""
-        width = max(chain.n_scores, scorer.width) + sum([part.shape[1] for part in batch.values])
-        if matrices and batch.covariates is not None:
+    @property
+    def n_steps(self) -> int:
+        return int(self.batch.offsets[-1])
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether states emit, moves are constant, no state is known, and no sequence goes on."""
+        is_joined = self.open_ended or self.continued
+        return (
+            not (is_joined or self.matrices or self.chain.emits_on_arcs)
+            and self.batch.states is None
+        )
+
+    @cached_property
+    def layout(self) -> Layout:
+        """Lay the batch out, or reuse its layout from an earlier pass."""
+        chain, batch = self.chain, self.batch
+        width = max(chain.n_scores, self.scorer.width) + sum(part.shape[1] for part in batch.values)
+        if self.matrices and batch.covariates is not None:
             # Two arrays go by arc. Counting them twice keeps both together within 32 MB.
             width += 4 * len(chain.arc_source) + batch.covariates.shape[1]
-        key = width, chain.emits_on_arcs, open_ended, continued
+        key = width, chain.emits_on_arcs, self.open_ended, self.continued
         if key not in batch.layouts:
-            batch.layouts[key] = Layout(batch.offsets, width, chain, open_ended, continued)
-        return cls(chain, scorer, batch, batch.layouts[key], n_jobs, None, matrices)
+            batch.layouts[key] = Layout(
+                batch.offsets, width, chain, self.open_ended, self.continued
+            )
+        return batch.layouts[key]
 
     def without_end(self) -> Self:
         """The same, for sequences that have not ended yet."""
@@ -148,9 +159,11 @@ class Runner:
         self, task: Task, tiles: Tiles, seams: Seams, totals: Array, collector: Collector = _DISCARD
     ) -> None:
         """Take some tiles through the task, writing each of their pieces' total."""
+        weights = self.layout.spread(self.batch.weights) if task.counting else _NO_WEIGHTS
+        job = _Job(task, seams, np.require(weights, float, ["C", "W"]), totals)
 
         def sweep_tile(shard: int, groups: Array, n_rows: int) -> Tile:
-            return self._sweep_tile(task, groups, n_rows, seams, collector.sums(shard), totals)
+            return self._sweep_tile(job, groups, n_rows, collector.sums(shard))
 
         self._share_tiles(tiles, collector, sweep_tile)
 
@@ -182,17 +195,10 @@ class Runner:
             clamp(self.chain, self.batch.states, self.batch.state_labels, groups, zero, scores)
         return observed, scores
 
-    def _sweep_tile(
-        self,
-        task: Task,
-        groups: Array,
-        n_rows: int,
-        seams: Seams,
-        sums: Arrays | None,
-        totals: Array,
-    ) -> Tile:
-        chain, is_log_only = self.chain, self.scorer.likelihood is None
-        in_logs = is_log_only or task.best_only or task.as_logs or chain.emits_on_arcs
+    def _sweep_tile(self, job: "_Job", groups: Array, n_rows: int, sums: Arrays | None) -> Tile:
+        chain, (task, seams, weights, totals) = self.chain, job
+        may_scale = not (task.best_only or task.as_logs or chain.emits_on_arcs)
+        in_logs = not may_scale or self.scorer.likelihood is None
         observed, scores = self._score_tile(groups, n_rows, in_logs)
         states = lane_array("states", n_rows, chain.n_states) if chain.emits_on_arcs else scores
         matrices = xi = None
@@ -202,19 +208,41 @@ class Runner:
             self.matrices.fill(covariates, matrices)
 
         counts = Counts(sums["starts"], sums["moves"], sums["ends"]) if sums else _NO_COUNTS
-        longest = int(groups[0, ROWS, 0])
         keeps_rows = task.filtering or (task.backward and not task.best_only)
-        # Whole blocks, plus one so that successive rows don't fight for the same cache sets.
-        padded = -(-chain.n_states // BLOCK) * BLOCK + 1
-        predicted = lane_array("predicted", longest if keeps_rows else 2, padded)
-        filtered = lane_array("filtered", longest if keeps_rows else 2, padded)
-        gains = lane_array("gains", n_rows, 1)
-        paths = lane_array("paths", n_rows, 1, dtype=np.int64)
-        weights = _NO_WEIGHTS if self.weights is None else self.weights
-        sweep(
-            chain, matrices, xi, task, seams, counts, groups, weights, scores, in_logs, states,
-            gains, paths, predicted, filtered, lane_array("notes", N_NOTES, padded), totals,
-        )  # fmt: skip
+        work = _working_arrays(int(groups[0, ROWS, 0]) if keeps_rows else 2, chain.n_states)
+        gains = lane_array("gains", n_rows, 1) if task.stepwise else _NO_GAINS
+        paths = lane_array("paths", n_rows, 1, dtype=np.int64) if task.best_only else _NO_PATHS
+        tile, is_done = (
+            Tile(groups, observed, scores, states, gains, paths),
+            np.zeros(len(groups), bool),
+        )
+        if task.best_only and not (task.stepwise or task.counting) and self._is_dense:
+            by_target = chain.arc_log_weight.reshape(chain.n_states, -1)
+            dense_sweep(chain, by_target, task, seams, counts, groups, scores, paths, work, totals)
+            return tile
+        shared = chain, matrices, xi, task, seams, counts, groups, weights, scores, in_logs
+        if not may_scale or scaled_sweep(*shared, gains, work, totals, is_done) < len(groups):
+            log_sweep(*shared, states, gains, paths, work, totals, is_done)
         if self.matrices and sums and matrices is not None and xi is not None:
             self.matrices.add_statistics(covariates, matrices, xi, sums)
-        return Tile(groups, observed, scores, states, gains, paths)
+        return tile
+
+    @property
+    def _is_dense(self) -> bool:
+        return self.chain.is_dense and not (self.chain.emits_on_arcs or self.matrices)
+
+
+class _Job(NamedTuple):
+    """What all the tiles of a sweep share."""
+
+    task: Task
+    seams: Seams
+    weights: Array
+    """Of each piece, for counting."""
+    totals: Array
+
+
+def _working_arrays(n_rows: int, n_states: int) -> Work:
+    # Whole blocks, plus one so that successive rows don't fight for the same cache sets.
+    rows = lane_array("work", 2 * n_rows + N_NOTES, -(-n_states // BLOCK) * BLOCK + 1)
+    return Work(rows[:n_rows], rows[n_rows : 2 * n_rows], rows[2 * n_rows :])

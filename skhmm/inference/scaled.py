@@ -8,10 +8,13 @@ padded to whole blocks; ``t & keep`` picks their row, so ``keep = 1`` makes do w
 and each arc, by rank. Those then stand in for the chain's own, and must be at least ``FLOOR``.
 """
 
+import math
+
 import numpy as np
 
 from .._jit import inlined, subroutine
 from .._simd import (
+    BLOCK,
     Vector,
     any_lane,
     exp,
@@ -21,18 +24,30 @@ from .._simd import (
     log,
     maximum,
     minimum,
+    registers,
     splat,
+    split_exponent,
     store,
     where,
 )
 from .._typing import Array
-from .chain import BLOCK, FLOOR, Chain
+from .chain import FLOOR, Chain
 
 SAFE = 1e-70
 """Next to a probability this large, whatever was dropped below ``FLOOR`` can't show."""
 _LOG_BELOW_FLOOR = -231.0
-_FACTORS_A_LOG = 4  # SAFE**4 doesn't underflow
+_FACTORS_AT_ONCE = 4  # SAFE**4 doesn't underflow
 _ROWS_IN_CACHE = 32
+
+# The rows of ``notes``, a small working array in which each has a vector a state.
+CARRIED, ENTRY, LAST, LAST_PREDICTED, FINAL, WEIGHTS = range(6)
+N_NOTES = 6
+
+
+@inlined
+def exp_above_floor(log_value: Vector) -> Vector:
+    """``exp``, but what is merely tiny becomes just less than ``FLOOR``, and never 0."""
+    return where(log_value > -np.inf, exp(maximum(log_value, _LOG_BELOW_FLOOR)), 0.0)
 
 
 @inlined
@@ -41,18 +56,16 @@ def _propagate(
 ) -> None:
     """``target[j] = sum_i source[i] A[i, j]``, or the same with A transposed."""
     bounds, states, weights = chain.block_bounds, chain.block_source, chain.block_weight
+    sums = registers()
     for block in range(bounds.shape[1] - 1):
-        sum0 = sum1 = sum2 = sum3 = splat(0.0)
+        for n in range(BLOCK):
+            sums[n] = splat(0.0)
         for entry in range(bounds[direction, block], bounds[direction, block + 1]):
             probability = load(source, (source_row, states[entry]))
-            sum0 = fma(probability, weights[entry, 0], sum0)
-            sum1 = fma(probability, weights[entry, 1], sum1)
-            sum2 = fma(probability, weights[entry, 2], sum2)
-            sum3 = fma(probability, weights[entry, 3], sum3)
-        store(target, (target_row, BLOCK * block), sum0)
-        store(target, (target_row, BLOCK * block + 1), sum1)
-        store(target, (target_row, BLOCK * block + 2), sum2)
-        store(target, (target_row, BLOCK * block + 3), sum3)
+            for n in range(BLOCK):
+                sums[n] = fma(probability, weights[entry, n], sums[n])
+        for n in range(BLOCK):
+            store(target, (target_row, BLOCK * block + n), sums[n])
 
 
 @inlined
@@ -81,12 +94,12 @@ def _smooth_by_step(
 ) -> None:
     """``out = A[t] @ ratios[t]``; ``xi[t, i, j] = filtered[t - 1, i] A[t, i, j] ratios[t, j]``."""
     for i in range(len(chain.log_start)):
-        store(out, (0, i), 0.0)
+        store(out, (CARRIED, i), 0.0)
     for j in range(len(chain.log_start)):
         for arc in range(chain.arc_bounds[j], chain.arc_bounds[j + 1]):
             i, rank = chain.arc_source[arc], chain.arc_score[arc]
             term = load(matrices, (top + t, rank)) * load(ratios, (t, j))
-            store(out, (0, i), load(out, (0, i)) + term)
+            store(out, (CARRIED, i), load(out, (CARRIED, i)) + term)
             store(xi, (top + t, rank), load(filtered, (t - 1, i)) * term)
 
 
@@ -99,19 +112,21 @@ def scaled_forward(
     top: int,
     n_rows: int,
     lengths: Vector,
-    entry: Array,
     predicted: Array,
     filtered: Array,
     keep: int,
     gains: Array,
-    last: Array,
+    notes: Array,
     stepwise: bool,
+    needs_logs: bool,
 ) -> tuple[bool, Vector]:
-    """Filter from the log distribution ``entry``; return whether that was exact, and log p(x).
+    """Filter from the log distribution ``ENTRY``; return whether that was exact, and log p(x).
 
-    ``predicted[t] = filtered[t - 1] @ A`` and ``filtered[t] = predicted[t] * b[t] / c[t - 1]``,
-    where ``c[t] = sum(filtered[t])``. Dividing a step late lets it overlap the product. If
-    ``stepwise``, ``gains[t] = log c[t]``. ``last`` gets each lane's last log distribution.
+    ``predicted[t] = filtered[t - 1] @ A`` and ``filtered[t] = predicted[t] * factor[t]``, where
+    ``factor[t] = b[t] / c[t - 1]`` and ``c[t] = sum(filtered[t])``. Dividing a step late lets it
+    overlap the product. If the rows are kept, ``factor`` then replaces ``predicted``. If
+    ``stepwise``, ``gains[t] = log c[t]``. Each lane's last distribution goes to ``FINAL`` and, if
+    it ``needs_logs``, to ``LAST``.
 
     The guard: after a step that drops a probability, every predicted probability must be so
     large that the loss is below its rounding error. Relative errors never grow in this
@@ -119,66 +134,95 @@ def scaled_forward(
     """
     n_states = len(chain.log_start)
     for k in range(n_states):
-        log_entry = load(entry, k)
-        possible = exp(maximum(log_entry, _LOG_BELOW_FLOOR))
-        store(predicted, (0, k), where(log_entry > -np.inf, possible, 0.0))
-    needed = log_likelihood = splat(0.0)
+        store(predicted, (0, k), exp_above_floor(load(notes, (ENTRY, k))))
+    needed = shifts = powers = splat(0.0)
     scale = product = splat(1.0)
     for t in range(n_rows):
-        now = t & keep
+        now, row, is_active = t & keep, top + t, lengths > t
         if t:
             if matrices is None:
                 _propagate(chain, 0, filtered, (t - 1) & keep, predicted, now)
             else:
-                _propagate_by_step(
-                    chain, matrices, top + t, filtered, (t - 1) & keep, predicted, now
-                )
-        shift = splat(0.0)
-        if scores_are_logs:
-            shift = splat(-np.inf)
-            for k in range(n_states):
-                shift = maximum(shift, load(scores, (top + t, k)))
-        total = splat(0.0)
-        least_predicted = splat(1.0)
-        least_possible = splat(0.0 if chain.drops_arcs else 1.0)
-        for k in range(n_states):
-            prior = load(predicted, (now, k)) * scale
-            likelihood = load(scores, (top + t, k))
-            if scores_are_logs:
-                possible = exp(maximum(likelihood - shift, _LOG_BELOW_FLOOR))
-                likelihood = where(likelihood > -np.inf, possible, 0.0)
-            joint = prior * likelihood
-            is_possible = minimum(prior, likelihood) > 0.0
-            least_predicted = minimum(least_predicted, prior)
-            least_possible = where(is_possible, minimum(least_possible, joint), least_possible)
-            joint = where(joint >= FLOOR, joint, 0.0)
-            store(filtered, (now, k), joint)
-            total += joint
-        is_active = lengths > t
-        if any_lane(is_active & ((total < SAFE) | (least_predicted < needed))):
-            return False, log_likelihood
-
+                _propagate_by_step(chain, matrices, row, filtered, (t - 1) & keep, predicted, now)
+        for k in range(n_states if any_lane(needed > 0.0) else 0):
+            if any_lane(is_active & (load(predicted, (now, k)) < needed)):
+                return False, shifts
         ending = lengths == t + 1
-        if any_lane(ending):
-            # Taken afresh, as an end or a later piece may need a state that was just dropped.
-            for k in range(n_states):
-                share = load(predicted, (now, k)) * scale / total
-                value = log(share) if t else load(entry, k) - log(total)
-                score = load(scores, (top + t, k))
-                value += score - shift if scores_are_logs else log(score)
-                store(last, k, where(ending, value, load(last, k)))
-        scale = 1.0 / maximum(total, SAFE)
-        needed = where(least_possible < FLOOR, SAFE * scale, 0.0)
+        for k in range(n_states if any_lane(ending) else 0):
+            _store_where(notes, LAST_PREDICTED, k, ending, load(predicted, (now, k)))
 
-        product *= where(is_active, total, 1.0)
-        gain = where(is_active, shift, 0.0)
-        if stepwise or t % _FACTORS_A_LOG == _FACTORS_A_LOG - 1 or t == n_rows - 1:
-            gain += log(product)
-            product = splat(1.0)
+        shift = splat(-np.inf if scores_are_logs else 0.0)
+        for k in range(n_states if scores_are_logs else 0):
+            shift = maximum(shift, load(scores, (row, k)))
+        total, least = splat(0.0), splat(1.0)
+        for k in range(n_states):
+            likelihood = load(scores, (row, k))
+            factor = scale * (
+                exp_above_floor(likelihood - shift) if scores_are_logs else likelihood
+            )
+            joint = load(predicted, (now, k)) * factor
+            store(filtered, (now, k), joint)
+            if keep < 0:
+                store(predicted, (now, k), factor)
+            total += joint
+            least = minimum(least, joint)
+        needed = splat(SAFE if chain.drops_arcs else 0.0)
+        if any_lane(least < SAFE):
+            if any_lane(is_active & (total < SAFE)):
+                return False, shifts
+            needed = _drop_tiny(scores, row, predicted, filtered, now, n_states, needed)
+
+        reciprocal = 1.0 / maximum(total, SAFE)
+        for k in range(n_states if any_lane(ending) else 0):
+            _store_where(notes, FINAL, k, ending, load(filtered, (now, k)) * reciprocal)
+            if needs_logs:
+                # Taken afresh, as an end or a later piece may need a state that was just dropped.
+                share = load(notes, (LAST_PREDICTED, k)) * scale if t else splat(1.0)
+                value = log(share * reciprocal) + (splat(0.0) if t else load(notes, (ENTRY, k)))
+                score = load(scores, (row, k))
+                _store_where(
+                    notes,
+                    LAST,
+                    k,
+                    ending,
+                    value + (score - shift if scores_are_logs else log(score)),
+                )
+        scale = reciprocal
+
         if stepwise:
-            store(gains, (top + t, 0), gain)
-        log_likelihood += gain
-    return True, log_likelihood
+            store(gains, (row, 0), where(is_active, shift + log(total), 0.0))
+        shifts += where(is_active, shift, 0.0)
+        product *= where(is_active, total, 1.0)
+        if t % _FACTORS_AT_ONCE == _FACTORS_AT_ONCE - 1:
+            product, power = split_exponent(product)
+            powers += power
+    return True, shifts + fma(powers, math.log(2.0), log(product))
+
+
+@inlined
+def _store_where(table: Array, row: int, state: int, lanes: Vector, value: Vector) -> None:
+    store(table, (row, state), where(lanes, value, load(table, (row, state))))
+
+
+@inlined
+def _drop_tiny(
+    scores: Array,
+    row: int,
+    factors: Array,
+    filtered: Array,
+    now: int,
+    n_states: int,
+    needed: Vector,
+) -> Vector:
+    """Set what is below ``FLOOR`` to 0, and return ``SAFE`` in the lanes that lose by that."""
+    for k in range(n_states):
+        joint, score = load(filtered, (now, k)), load(scores, (row, k))
+        store(filtered, (now, k), where(joint < FLOOR, 0.0, joint))
+        store(factors, (now, k), where(joint < FLOOR, 0.0, load(factors, (now, k))))
+        # A tiny likelihood may have made the product underflow all the way.
+        size = where(score > 0.0, where(score < FLOOR, maximum(joint, score), joint), joint)
+        needed = where(size > 0.0, where(size < FLOOR, SAFE, needed), needed)
+    return needed
 
 
 @subroutine
@@ -189,33 +233,36 @@ def scaled_backward(
     top: int,
     n_rows: int,
     lengths: Vector,
-    final: Array,
-    predicted: Array,
+    factors: Array,
     filtered: Array,
     posteriors: Array,
-    carried: Array,
+    notes: Array,
 ) -> None:
-    """Smooth back from each lane's ``final`` posterior. No emission is needed again.
+    """Smooth back from each lane's ``FINAL`` posterior. No emission is needed again.
 
-    ``ratio[t] = posteriors[t] / predicted[t]`` replaces ``predicted[t]``, and
-    ``posteriors[t] = filtered[t] * (A @ ratio[t + 1])``. With ``matrices``, ``xi`` gets the
-    posterior of each move into each row but the first.
+    With ``beta[t] = A @ ratio[t + 1]``, the posterior is ``filtered[t] * beta[t]``. Its ratio to
+    the predicted probability is ``factors[t] * beta[t]``, which replaces ``factors[t]``. With
+    ``matrices``, ``xi`` gets the posterior of each move into each row but the first.
     """
     n_states = len(chain.log_start)
     for k in range(n_states):
-        store(carried, (0, k), 0.0)
+        store(notes, (CARRIED, k), 0.0)
     for t in range(n_rows - 1, -1, -1):
         if t + 1 < n_rows:
             if matrices is None:
-                _propagate(chain, 1, predicted, t + 1, carried, 0)
+                _propagate(chain, 1, factors, t + 1, notes, CARRIED)
             else:
-                _smooth_by_step(chain, matrices, top, t + 1, predicted, filtered, carried, xi)
-        ending = lengths == t + 1
+                _smooth_by_step(chain, matrices, top, t + 1, factors, filtered, notes, xi)
         for k in range(n_states):
-            posterior = load(filtered, (t, k)) * load(carried, (0, k))
-            posterior = where(ending, load(final, k), posterior)
-            store(posteriors, (top + t, k), posterior)
-            store(predicted, (t, k), posterior / maximum(load(predicted, (t, k)), FLOOR * FLOOR))
+            beta = load(notes, (CARRIED, k))
+            store(posteriors, (top + t, k), load(filtered, (t, k)) * beta)
+            store(factors, (t, k), load(factors, (t, k)) * beta)
+        ending = lengths == t + 1
+        for k in range(n_states if any_lane(ending) else 0):
+            final = load(notes, (FINAL, k))
+            ratio = final / maximum(load(notes, (LAST_PREDICTED, k)), FLOOR * FLOOR)
+            _store_where(posteriors, top + t, k, ending, final)
+            _store_where(factors, t, k, ending, ratio)
 
 
 @subroutine
@@ -223,24 +270,23 @@ def count_scaled_moves(
     chain: Chain, n_rows: int, ratios: Array, filtered: Array, moves: Array
 ) -> None:
     """``moves[i, j] += A[i, j] sum_t filtered[t - 1, i] ratios[t, j]``, as a matrix product."""
-    bounds, weights = chain.block_bounds, chain.block_weight
+    bounds, sums = chain.block_bounds, registers()
     for low in range(1, n_rows, _ROWS_IN_CACHE):
         high = min(low + _ROWS_IN_CACHE, n_rows)
         for block in range(bounds.shape[1] - 1):
-            target = BLOCK * block
             for entry in range(bounds[0, block], bounds[0, block + 1]):
                 source = chain.block_source[entry]
-                sum0 = sum1 = sum2 = sum3 = splat(0.0)
+                for n in range(BLOCK):
+                    sums[n] = splat(0.0)
                 for t in range(low, high):
                     probability = load(filtered, (t - 1, source))
-                    sum0 = fma(probability, load(ratios, (t, target)), sum0)
-                    sum1 = fma(probability, load(ratios, (t, target + 1)), sum1)
-                    sum2 = fma(probability, load(ratios, (t, target + 2)), sum2)
-                    sum3 = fma(probability, load(ratios, (t, target + 3)), sum3)
-                sums = (lane_sum(sum0), lane_sum(sum1), lane_sum(sum2), lane_sum(sum3))
-                for offset in range(BLOCK):
-                    if weights[entry, offset] > 0:
-                        moves[source, target + offset] += weights[entry, offset] * sums[offset]
+                    for n in range(BLOCK):
+                        sums[n] = fma(probability, load(ratios, (t, BLOCK * block + n)), sums[n])
+                for n in range(BLOCK):
+                    if chain.block_weight[entry, n] > 0:
+                        moves[source, BLOCK * block + n] += chain.block_weight[entry, n] * lane_sum(
+                            sums[n]
+                        )
 
 
 @subroutine

@@ -59,7 +59,8 @@ class SemiMarkovRunner(Runner):
 
     probabilities: Probabilities
     segments: SemiMarkovChain
-    open_ended: bool
+    has_tails: bool
+    """Whether to give the distribution at the end of each sequence."""
 
     @classmethod
     def around(cls, plain: Runner, probabilities: Probabilities, open_ended: bool) -> Self:
@@ -70,8 +71,12 @@ class SemiMarkovRunner(Runner):
             final = ongoing if end is None else complete + np.log(end)[:, np.newaxis]
             segments = SemiMarkovChain(np.log(start), np.log(moves), complete, ongoing, final)
         return cls(
-            **vars(plain), probabilities=probabilities, segments=segments, open_ended=open_ended
+            **vars(plain), probabilities=probabilities, segments=segments, has_tails=open_ended
         )
+
+    @property
+    def is_plain(self) -> bool:
+        return False
 
     @property
     def longest(self) -> int:
@@ -100,15 +105,15 @@ class SemiMarkovRunner(Runner):
     def smoothed_moves(self) -> Array:
         """Return ``p(state[t], state[t + 1] | x)`` for one sequence."""
         n_states = self.chain.n_states
-        xi = np.zeros((self.layout.n_steps, n_states, n_states))
+        xi = np.zeros((self.n_steps, n_states, n_states))
         self._recurse(Task(backward=True), self._log_emissions(), Collector(), None, xi)
         return xi[:-1]
 
     def as_markov(self) -> Runner:
         """An ordinary runner for the chain of ages, whose paths match these one to one."""
         start, moves, end, stays = self.probabilities
-        n_states, longest = len(start), min(self.longest, self.layout.n_steps + 1)
-        check_size("The table of ages", self.layout.n_steps * n_states * longest, _SHORTEN)
+        n_states, longest = len(start), min(self.longest, self.n_steps + 1)
+        check_size("The table of ages", self.n_steps * n_states * longest, _SHORTEN)
         # No stay outlasts the sequence, so the longer ones can be taken together.
         stays = np.column_stack([stays[:, : longest - 1], tail_sums(stays)[:, longest - 1]])
         first, matrix, last = chain_of_ages(start, moves, end, stays)
@@ -120,10 +125,10 @@ class SemiMarkovRunner(Runner):
             self.scorer.log_likelihood(observed, scores)
             out.reshape(len(out), n_states, longest, LANES)[:] = scores[:, :, np.newaxis]
 
-        return Runner.of(chain, Scorer(self.scorer.width, log_likelihood), self.batch, self.n_jobs)
+        return Runner(chain, Scorer(self.scorer.width, log_likelihood), self.batch, self.n_jobs)
 
     def _log_emissions(self) -> Array:
-        scores = np.empty((self.layout.n_steps, self.chain.n_states))
+        scores = np.empty((self.n_steps, self.chain.n_states))
 
         def score(tile: tuple[Array, int]) -> None:
             scatter(self._score_tile(*tile, in_logs=True)[1], tile[0], scores)
@@ -142,7 +147,7 @@ class SemiMarkovRunner(Runner):
         batch, n_states = self.batch, self.chain.n_states
         gains, paths = np.zeros(len(states)), np.zeros(len(states), np.int64)
         totals = np.zeros(len(batch))
-        tails = np.zeros((len(batch), n_states, self.longest * self.open_ended))
+        tails = np.zeros((len(batch), n_states, self.longest * self.has_tails))
         carried = np.zeros(0) if continued_from is None else np.array(continued_from)
         carried = carried.reshape(n_states, len(carried) // n_states)
         worthwhile = states.size * max(self.longest, 64) // _WORK_A_SHARD + 1

@@ -680,7 +680,7 @@ class HMMEstimator(SequenceModel):
         """Return a runner for the sequence, or None if it has no steps."""
         runner = self._runner(self._read_encoded(as_batch([sequence]))[1])
         check_possible([queries.log_likelihoods(runner)])
-        return runner if runner.layout.n_steps else None
+        return runner if runner.n_steps else None
 
     def forward_backward(self, sequence: Data) -> ForwardBackward:
         """Compute the textbook tables for one sequence.
@@ -701,7 +701,7 @@ class HMMEstimator(SequenceModel):
         if runner is None:
             alpha, beta, gamma = np.empty((3, 0, len(transitions)))
             return ForwardBackward(alpha, beta, gamma, np.empty((0, *transitions.shape)), 0.0)
-        check_size("The table xi", runner.layout.n_steps * transitions.size, "Use predict_proba.")
+        check_size("The table xi", runner.n_steps * transitions.size, "Use predict_proba.")
         return trellis.forward_backward(runner, transitions)
 
     def n_best(self, sequence: Data, n: int) -> tuple[Array, Array]:
@@ -725,7 +725,7 @@ class HMMEstimator(SequenceModel):
         runner = self._one_possible_sequence(sequence)
         if runner is None:
             return np.zeros(1), np.empty((1, 0), np.int64)
-        n_steps = runner.layout.n_steps
+        n_steps = runner.n_steps
         n = min(n, runner.chain.n_states ** min(n_steps, 64))
         check_size("The paths", max(n, runner.chain.n_states) * n_steps, _FEWER_PATHS)
         return trellis.n_best(runner, n)
@@ -751,7 +751,7 @@ class HMMEstimator(SequenceModel):
         runner = self._one_possible_sequence(sequence)
         if runner is None:
             return np.empty((n, 0), np.int64)
-        check_size("The paths", max(n, runner.chain.n_states) * runner.layout.n_steps, _FEWER_PATHS)
+        check_size("The paths", max(n, runner.chain.n_states) * runner.n_steps, _FEWER_PATHS)
         return trellis.sample_paths(runner, n, rng)
 
     def sample(

@@ -135,12 +135,11 @@ class Field:
         factors = np.exp((moves - moves.max()).clip(_LOWEST_LOG)) * allowed[:-1, :-1]
         chain = make_chain(allowed[-1, :-1].copy(), factors, allowed[:-1, -1].copy())
         scorer = Scorer(len(moves), lambda steps, out: _score(self._terms, table, steps[0], out))
-        return Runner.of(chain, scorer, batch, self._n_jobs)
+        return Runner(chain, scorer, batch, self._n_jobs)
 
     def log_sums(self, weights: Array, moves: Array, batch: Batch) -> tuple[Array, Array]:
         """Return log Z over the taggings that a batch allows, and its weighted sum's gradient."""
         runner = self.runner(weights, moves, batch)
-        runner.weights = runner.layout.spread(batch.weights)
 
         def add(steps: Sequence[Array], posteriors: Array, sums: Arrays) -> None:
             _add_expected(self._terms, steps[0], posteriors, sums["weights"])

@@ -42,7 +42,6 @@ class Model(NamedTuple):
         runner, emitter = self.runner(batch, n_jobs, continued=log_entry is not None), self.emitter
         if best_only:  # the first move is counted too, so its source must be chosen
             runner.chain = runner.chain._replace(sums_first_state=False)
-        runner.weights = runner.layout.spread(batch.weights)
         zeros = emitter._zero_statistics()
         return expected_counts(runner, zeros, emitter._adder(), best_only, log_entry)
 

@@ -92,7 +92,7 @@ class DurationTransitions(Transitions):
     ) -> Runner:
         if emits_on_arcs:
             raise ParameterError("Where moves emit, there are no stays. Set durations=None.")
-        plain = Runner.of(self.chain(), scorer, batch, n_jobs)
+        plain = Runner(self.chain(), scorer, batch, n_jobs)
         probabilities = self.startprob, self.transmat, self.endprob, self.duration_proba
         return SemiMarkovRunner.around(plain, probabilities, open_ended)
 

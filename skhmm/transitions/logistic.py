@@ -119,7 +119,7 @@ class LogisticTransitions(Transitions):
         if batch.covariates is None or batch.covariates.shape[1] != len(self.centre):
             raise ValueError("This use of an HMM does not support transition_covariates.")
         chain = make_chain(self.startprob, 1.0 * (self.transition_intercept > -np.inf))
-        return Runner.of(chain, scorer, batch, n_jobs, open_ended, continued, self._logits())
+        return Runner(chain, scorer, batch, n_jobs, open_ended, continued, self._logits())
 
     def own_statistics(self, count: float) -> Arrays:
         curvature = _curvature(self.transmat, np.full(self.n_states, count))

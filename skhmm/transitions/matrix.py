@@ -73,7 +73,7 @@ class Transitions:
         continued: bool = False,
         emits_on_arcs: bool = False,
     ) -> Runner:
-        return Runner.of(self.chain(emits_on_arcs), scorer, batch, n_jobs, open_ended, continued)
+        return Runner(self.chain(emits_on_arcs), scorer, batch, n_jobs, open_ended, continued)
 
     def reorder(self, order: Array, statistics: Arrays) -> tuple[Self, Arrays]:
         """Renumber the states, in the probabilities and in their statistics."""

@@ -1,0 +1,204 @@
+"""The recursions for one sequence at a time, where a vector holds neighbouring states.
+
+They and their guard are those of ``scaled.py`` and ``dense_viterbi.py``. ``scores`` is in lane
+order, with step ``t`` in lane ``t % LANES`` of row ``t // LANES``. In the working arrays, the
+states are padded to whole vectors: ``tables`` has a row a step, and ``matrices`` a row a state.
+"""
+
+import math
+
+import numpy as np
+
+from .._jit import inlined, lean
+from .._simd import (
+    BLOCK,
+    LANES,
+    Vector,
+    any_lane,
+    fma,
+    lane_max,
+    lane_sum,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    where,
+)
+from .._typing import Array
+from .chain import FLOOR, Chain
+from .scaled import SAFE, exp_above_floor
+
+FILTERED, FACTORS, RESULTS = range(3)
+N_TABLES = 3
+_FORWARD, _BACKWARD, _EDGES = range(3)
+N_MATRICES = 3
+_START, _END, _PADDING = range(3)
+"""The rows of ``matrices[_EDGES]``."""
+
+
+@inlined
+def _product(tables: Array, table: int, step: int, matrices: Array, first: int) -> Vector:
+    """One vector's worth of ``tables[table, step] @ matrices[table]``."""
+    even = odd = splat(0.0)  # two sums, so that neither waits for its own last addition
+    for i in range(0, matrices.shape[1], 2):
+        values = tables[table, np.uint64(step)]
+        even = fma(load(matrices, (table, i, first)), values[np.uint64(i)], even)
+        odd = fma(load(matrices, (table, i + 1, first)), values[np.uint64(i + 1)], odd)
+    return even + odd
+
+
+@inlined
+def _unpack(scores: Array, tables: Array) -> None:
+    for t in range(tables.shape[1]):
+        store(tables, (FACTORS, t, tables.shape[2] - LANES), 0.0)
+    for t in range(tables.shape[1]):
+        for k in range(scores.shape[1]):
+            tables[FACTORS, np.uint64(t), np.uint64(k)] = scores[
+                t // LANES, np.uint64(k), t % LANES
+            ]
+
+
+@lean
+def sum_paths(
+    chain: Chain,
+    offsets: Array,
+    weights: Array,
+    scores: Array,
+    scores_are_logs: bool,
+    stepwise: bool,
+    backward: bool,
+    tables: Array,
+    matrices: Array,
+    gains: Array,
+    totals: Array,
+    moves: Array,
+) -> bool:
+    """Find the log-likelihoods, and tell whether all results are exact.
+
+    ``tables[RESULTS]`` gets the weighted posteriors or, if ``stepwise``, the filtered
+    probabilities. Unless ``moves`` is empty, it gets their counts, and the posteriors replace
+    ``scores``. ``matrices`` must begin as zeros, with an even number of rows, and at least four.
+    """
+    n_states, (_, n_steps, width) = len(chain.log_start), tables.shape
+    for block in range(chain.block_bounds.shape[1] - 1):
+        for entry in range(chain.block_bounds[0, block], chain.block_bounds[0, block + 1]):
+            for j in range(BLOCK * block, min(BLOCK * block + BLOCK, n_states)):
+                i, weight = chain.block_source[entry], chain.block_weight[entry, j % BLOCK]
+                matrices[_FORWARD, i, j] = matrices[_BACKWARD, j, i] = weight
+    for k in range(width):
+        if k < n_states:
+            matrices[_EDGES, _START, k] = math.exp(chain.log_start[k])
+            matrices[_EDGES, _END, k] = math.exp(chain.log_end[k])
+        else:
+            matrices[_EDGES, _PADDING, k] = 1.0
+    for row in range(len(scores)):
+        shift = splat(-np.inf if scores_are_logs else 0.0)
+        for k in range(n_states if scores_are_logs else 0):
+            shift = maximum(shift, load(scores, (row, k)))
+        for k in range(n_states if scores_are_logs else 0):
+            store(scores, (row, k), exp_above_floor(load(scores, (row, k)) - shift))
+        store(gains, LANES * row, shift)
+    _unpack(scores, tables)
+
+    for sequence in range(len(totals)):
+        start, stop = offsets[sequence], offsets[sequence + 1]
+        scale = product = ending = 1.0
+        needed = log_likelihood = 0.0
+        for t in range(start, stop):
+            mass, has_dropped = splat(0.0), chain.drops_arcs
+            for first in range(0, width, LANES):
+                prior = load(matrices, (_EDGES, _START, first))
+                if t > start:
+                    prior = _product(tables, FILTERED, t - 1, matrices, first)
+                if any_lane(prior + load(matrices, (_EDGES, _PADDING, first)) < needed):
+                    return False
+                likelihood = load(tables, (FACTORS, t, first))
+                joint = prior * likelihood * scale
+                has_dropped |= any_lane((minimum(prior, likelihood) > 0.0) & (joint < FLOOR))
+                store(tables, (FILTERED, t, first), where(joint < FLOOR, 0.0, joint))
+                store(tables, (FACTORS, t, first), where(joint < FLOOR, 0.0, likelihood * scale))
+                mass += joint
+            total = lane_sum(mass)
+            if not total >= SAFE:
+                return False
+            scale, needed, product = 1 / total, SAFE * has_dropped, product * total
+            if stepwise or not 1e-200 < product < 1e200:
+                gains[t] += math.log(product)
+                product = 1.0
+            log_likelihood += gains[t]
+            for first in range(0, width if stepwise else 0, LANES):
+                store(tables, (RESULTS, t, first), load(tables, (FILTERED, t, first)) * scale)
+        if start < stop:
+            ending = 0.0
+            for k in range(n_states):
+                ending += tables[FILTERED, stop - 1, k] * matrices[_EDGES, _END, k]
+            if ending < SAFE:
+                return False
+        totals[sequence] = log_likelihood + math.log(product * (ending * scale))
+
+        for t in range(stop - 1, start - 1 if backward else stop, -1):
+            for first in range(0, width, LANES):
+                beta = load(matrices, (_EDGES, _END, first)) * (weights[sequence] / ending)
+                if t + 1 < stop:
+                    beta = _product(tables, FACTORS, t + 1, matrices, first)
+                store(tables, (RESULTS, t, first), load(tables, (FILTERED, t, first)) * beta)
+                ratio = load(tables, (FACTORS, t, first)) * beta
+                store(tables, (FACTORS, t, first), ratio if t > start else splat(0.0))
+
+    for i in range(len(moves)):
+        for first in range(0, width, LANES):
+            total_ratio = splat(0.0)
+            for t in range(1, n_steps):
+                filtered = tables[FILTERED, np.uint64(t - 1), np.uint64(i)]
+                total_ratio = fma(load(tables, (FACTORS, t, first)), filtered, total_ratio)
+            store(moves, (i, first), total_ratio * load(matrices, (_FORWARD, i, first)))
+        store(scores, (len(scores) - 1, i), 0.0)
+        for t in range(n_steps):
+            scores[t // LANES, i, t % LANES] = tables[RESULTS, np.uint64(t), i]
+    return True
+
+
+@lean
+def best_paths(
+    chain: Chain,
+    offsets: Array,
+    scores: Array,
+    tables: Array,
+    moves: Array,
+    totals: Array,
+    paths: Array,
+) -> None:
+    """Find the best paths and their log probabilities. ``moves`` must begin as -inf."""
+    n_states, width = len(chain.log_start), tables.shape[2]
+    for j in range(n_states):
+        moves[n_states, j] = chain.log_start[j]
+        for arc in range(chain.arc_bounds[j], chain.arc_bounds[j + 1]):
+            moves[chain.arc_source[arc], j] = chain.arc_log_weight[arc]
+    _unpack(scores, tables)
+    for sequence in range(len(totals)):
+        start, stop, total = offsets[sequence], offsets[sequence + 1], 0.0
+        for t in range(start, stop):
+            peaks = splat(-np.inf)
+            for first in range(0, width, LANES):
+                prior = splat(-np.inf) if t > start else load(moves, (n_states, first))
+                for i in range(n_states if t > start else 0):
+                    before = tables[FILTERED, np.uint64(t - 1), np.uint64(i)]
+                    prior = maximum(load(moves, (i, first)) + before, prior)
+                store(tables, (FILTERED, t, first), prior)
+                peaks = maximum(peaks, prior + load(tables, (FACTORS, t, first)))
+            peak = lane_max(peaks)
+            for first in range(0, width if peak > -np.inf else 0, LANES):
+                score = load(tables, (FACTORS, t, first)) - peak
+                store(tables, (FILTERED, t, first), score + load(tables, (FILTERED, t, first)))
+            total += peak
+        later = 0
+        for t in range(stop - 1, start - 1, -1):
+            state, best = 0, -np.inf
+            for i in range(n_states):
+                onward = moves[np.uint64(i), np.uint64(later)] if t + 1 < stop else chain.log_end[i]
+                value = tables[FILTERED, np.uint64(t), np.uint64(i)] + onward
+                state, best = (i, value) if value > best else (state, best)
+            total += 0.0 if t + 1 < stop else best
+            paths[t] = later = state
+        totals[sequence] = total
