@@ -10,7 +10,7 @@ from numbers import Integral, Real
 import numpy as np
 from sklearn.utils import check_random_state
 
-from ._jit import kernel
+from ._jit import lean_kernel
 from ._typing import Array, Seed
 
 MOST_VALUES = 250_000_000
@@ -115,7 +115,7 @@ def as_real_array(name: str, value: object, shape: tuple[int, ...] | None = None
     return array
 
 
-@kernel
+@lean_kernel
 def _are_distributions(values: Array, width: int, total: float) -> bool:
     """The usual case in one call, as every call to a model checks its parameters."""
     for first in range(0, len(values), width):

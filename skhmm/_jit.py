@@ -18,7 +18,11 @@ def kernel(function: Callable[..., Any], allocates: bool = True) -> Any:
     return compiled
 
 
-def lean(function: Callable[..., Any]) -> Any:
+def lean_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a kernel that neither creates nor returns an array.
+
+    With no references to count, it is quicker to compile and to call.
+    """
     return kernel(function, allocates=False)
 
 

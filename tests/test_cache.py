@@ -87,7 +87,7 @@ def test_only_a_change_to_compiled_source_compiles_again(package):
 def test_the_largest_kernel_is_saved_and_found_again():
     skhmm.MultinomialHMMEstimator.from_parameters(
         startprob=[1], transmat=[[1]], emissionprob=[[1]]
-    ).score([[0]])
+    ).forward_backward([0])
     signature = log_sweep.signatures[0]
     assert KernelCache(log_sweep.py_func).load_overload(signature, log_sweep.targetctx) is not None
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import digamma, i0e, i1e, zeta
 
-from .._jit import kernel
+from .._jit import lean_kernel
 from .._typing import Array
 
 _NEGLIGIBLE = 1e-200  # a state with less weight has lost its data, and keeps its parameters
@@ -14,7 +14,7 @@ def ratio(total: Array, weight: Array, otherwise: Array) -> Array:
     return np.divide(total, weight, out=otherwise.copy(), where=weight > _NEGLIGIBLE)
 
 
-@kernel
+@lean_kernel
 def _normalise(counts: Array, rows: Array) -> None:
     for i in range(len(rows)):
         total = 0.0

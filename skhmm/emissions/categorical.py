@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._base import saveable
 from .._checks import ParameterError, check_floats
-from .._jit import kernel
+from .._jit import lean_kernel
 from .._simd import LANES
 from .._typing import Array, Arrays, Covariates
 from ..inference.runner import Adder, Scorer
@@ -27,7 +27,7 @@ from .symbols import Alphabet, SymbolSummary, join_summaries, pooled_unknown_pro
 _N_COORDINATES = 16
 
 
-@kernel
+@lean_kernel
 def _look_up(table: Array, codes: Array, out: Array) -> None:
     width = table.shape[1]
     in_slices = width // SLICE_WIDTH * SLICE_WIDTH
@@ -39,7 +39,7 @@ def _look_up(table: Array, codes: Array, out: Array) -> None:
                 out[row, np.uint64(k), lane] = table[np.uint32(codes[row, 0, lane]), np.uint64(k)]
 
 
-@kernel
+@lean_kernel
 def _add_counts(codes: Array, posteriors: Array, columns: Array, counts: Array) -> None:
     width = len(columns)
     in_slices = width // SLICE_WIDTH * SLICE_WIDTH if width == counts.shape[1] else 0

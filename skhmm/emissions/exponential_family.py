@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from .._jit import kernel
+from .._jit import lean_kernel
 from .._simd import load, splat, store, where
 from .._typing import Array, Arrays
 from ..inference.runner import Adder, Scorer
@@ -14,7 +14,7 @@ from .base import Emission
 from .moments import add_channel_moments
 
 
-@kernel
+@lean_kernel
 def _linear_scores(features: Array, slopes: Array, intercepts: Array, out: Array) -> None:
     """``sum_f features[f] slopes[k, f] + intercepts[k, f]``, skipping NaN; 0 times -inf is 0."""
     for row in range(len(features)):

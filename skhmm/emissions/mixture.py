@@ -7,7 +7,7 @@ import numpy as np
 
 from .._base import saveable
 from .._checks import check_integer
-from .._jit import kernel
+from .._jit import lean_kernel
 from .._simd import exp, load, log, maximum, splat, store, where
 from .._typing import Array, Arrays
 from ..inference.runner import Adder, Scorer
@@ -18,7 +18,7 @@ from .gaussian import Gaussian
 from .guesses import STICKINESS, Guess, Sample, by_kmeans, by_neighbours, by_spread
 
 
-@kernel
+@lean_kernel
 def _mix(components: Array, log_weights: Array, states: Array, splitting: bool) -> None:
     """Sum the log densities of each state's components into ``states``.
 

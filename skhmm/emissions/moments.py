@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from .._jit import kernel
+from .._jit import lean_kernel
 from .._simd import BLOCK, any_lane, fma, lane_sum, load, registers, splat, store, where
 from .._typing import Array
 
 ROWS_IN_CACHE = 32
 
 
-@kernel
+@lean_kernel
 def add_channel_moments(
     observed: Array, posteriors: Array, centres: Array, weight: Array, first: Array, second: Array
 ) -> None:
@@ -32,7 +32,7 @@ def add_channel_moments(
                 second[k, d] += lane_sum(sum2)
 
 
-@kernel
+@lean_kernel
 def mark_complete(observed: Array, complete: Array) -> bool:
     """Write 1 where a step has every channel, else 0. Tell whether any has only some."""
     any_partial = False
@@ -46,7 +46,7 @@ def mark_complete(observed: Array, complete: Array) -> bool:
     return any_partial
 
 
-@kernel
+@lean_kernel
 def add_joint_moments(
     observed: Array,
     complete: Array,

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._jit import kernel
+from .._jit import lean_kernel
 from .._simd import BLOCK, fma, load, registers, splat, store, where
 from .._typing import Array, Arrays
 from ..inference.scratch import lane_array
@@ -15,7 +15,7 @@ _LOG_2_PI = float(np.log(2 * np.pi))
 _VALUES_AT_ONCE = 2**21
 
 
-@kernel
+@lean_kernel
 def _diagonal_density(
     observed: Array, means: Array, half_precisions: Array, offsets: Array, out: Array
 ) -> None:
@@ -51,7 +51,7 @@ class DiagonalNormals:
         )
 
 
-@kernel
+@lean_kernel
 def _full_density(
     observed: Array,
     complete: Array,

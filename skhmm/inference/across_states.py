@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from .._jit import inlined, lean
+from .._jit import inlined, lean_kernel
 from .._simd import (
     BLOCK,
     LANES,
@@ -59,7 +59,7 @@ def _unpack(scores: Array, tables: Array) -> None:
             ]
 
 
-@lean
+@lean_kernel
 def sum_paths(
     chain: Chain,
     offsets: Array,
@@ -159,7 +159,7 @@ def sum_paths(
     return True
 
 
-@lean
+@lean_kernel
 def best_paths(
     chain: Chain,
     offsets: Array,

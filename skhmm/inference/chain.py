@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._jit import lean, subroutine
+from .._jit import lean_kernel, subroutine
 from .._simd import BLOCK
 from .._typing import Array
 
@@ -113,7 +113,7 @@ def _log(probability: float) -> float:
     return math.log(probability) if probability > 0 else -math.inf
 
 
-@lean
+@lean_kernel
 def _fill(
     start: Array,
     end: Array,

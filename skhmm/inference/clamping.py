@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._jit import kernel
+from .._jit import lean_kernel
 from .._simd import LANES, load, store, where
 from .._typing import Array
 from .chain import Chain
@@ -10,7 +10,7 @@ from .lanes import FIRST, LEAD, ROWS
 from .scratch import lane_array
 
 
-@kernel
+@lean_kernel
 def _mask(
     states: Array, groups: Array, owners: Array, zero: float, known: Array, scores: Array
 ) -> None:

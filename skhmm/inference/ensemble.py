@@ -5,7 +5,7 @@ further models. This only ranks candidates, which the main engine then trains, s
 the guard against underflow: every move is possible, and likelihoods have a floor.
 """
 
-from .._jit import kernel
+from .._jit import lean_kernel
 from .._simd import exp, fma, load, log, maximum, splat, store, where
 from .._typing import Array
 
@@ -14,7 +14,7 @@ _IMPOSSIBLE = -1e100
 _LEAST_KEPT = 0.3  # of a weight that is extrapolated, so that it stays positive
 
 
-@kernel
+@lean_kernel
 def smooth_ensemble(
     scores: Array,
     follows: Array,
@@ -67,7 +67,7 @@ def smooth_ensemble(
                 store(counts, (n_states, i), load(counts, (n_states, i)) + posterior)
 
 
-@kernel
+@lean_kernel
 def extrapolate(weights: Array, previous: Array, momenta: Array) -> None:
     """Carry ``(n, K, models)`` weights on by a share of their last change, and remember them."""
     for i in range(weights.shape[0]):

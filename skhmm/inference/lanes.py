@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._jit import kernel, read_only, subroutine
+from .._jit import lean_kernel, read_only, subroutine
 from .._simd import LANES
 from .._typing import Array
 from ..sequences.alphabet import MISSING
@@ -40,7 +40,7 @@ Tiles: TypeAlias = list[tuple[Array, int]]
 """Each tile's ``(groups, fields, LANES)`` table, and its number of rows."""
 
 
-@kernel
+@lean_kernel
 def _deal(pieces: Pieces, order: Array, always_lead: bool, groups: Array, bounds: Array) -> None:
     bounds[0] = 0
     for group in range(len(groups)):
@@ -105,7 +105,7 @@ def _whole_slices(groups: Array, group: int, width: int) -> tuple[int, int]:
     return low, low + n_shared // SLICE_WIDTH * SLICE_WIDTH
 
 
-@kernel
+@lean_kernel
 def _gather(values: Array, groups: Array, missing: float, out: Array) -> None:
     width = values.shape[1]
     flat, lanes = values.reshape(values.size), out.reshape(out.size // LANES, LANES)
@@ -127,7 +127,7 @@ def _gather(values: Array, groups: Array, missing: float, out: Array) -> None:
         top += n_values
 
 
-@kernel
+@lean_kernel
 def scatter(in_lanes: Array, groups: Array, out: Array) -> None:
     """Copy results from lane order into ``(steps, width)``."""
     width = out.shape[1]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import lean, subroutine
+from .._jit import lean_kernel, subroutine
 from .._simd import Vector, any_lane, exp, lane_sum, load, log, splat, store, where
 from .._typing import Array
 from .backtrace import count_paths, trace_back
@@ -172,7 +172,7 @@ def _finish(
             store(xi, (top, k), 0.0)  # no move leads into a piece's first row
 
 
-@lean
+@lean_kernel
 def scaled_sweep(
     chain: Chain,
     matrices: Array | None,
@@ -247,7 +247,7 @@ def _mark(notes: Array, row: int, n_states: int, state: Vector) -> None:
         store(notes, (row, k), where(state == k, load(notes, (WEIGHTS, 0)), 0.0))
 
 
-@lean
+@lean_kernel
 def dense_sweep(
     chain: Chain,
     log_weights: Array,
@@ -276,7 +276,7 @@ def dense_sweep(
         top += n_rows
 
 
-@lean
+@lean_kernel
 def log_sweep(
     chain: Chain,
     matrices: Array | None,

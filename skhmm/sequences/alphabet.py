@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._jit import kernel, read_only
+from .._jit import lean_kernel, read_only
 from .._typing import Array
 from .mapped import blocks
 from .missing import is_missing
@@ -113,7 +113,7 @@ def _refuse_continuous(n_fractional: int) -> None:
         )
 
 
-@kernel
+@lean_kernel
 def _translate(values: Array, low: int, table: Array, codes: Array) -> None:
     last = np.uint64(len(table) - 1)
     for step in range(len(values)):

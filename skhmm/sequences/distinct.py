@@ -6,7 +6,7 @@ out leaves out its copies too.
 
 import numpy as np
 
-from .._jit import inlined, kernel, read_only
+from .._jit import inlined, lean_kernel, read_only
 from .._typing import Array
 from .batch import Batch
 
@@ -17,7 +17,7 @@ def _mix(state: np.uint64, value: np.uint64) -> np.uint64:
     return state ^ (state >> np.uint64(29))
 
 
-@kernel
+@lean_kernel
 def _hash(values: Array, bits: Array, offsets: Array, shapes: Array, contents: Array) -> None:
     """Hash each sequence's ups and downs, which don't depend on its units, and its values."""
     for sequence in range(len(shapes)):

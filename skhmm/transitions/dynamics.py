@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from .._jit import kernel, subroutine
+from .._jit import lean_kernel, subroutine
 from .._typing import Array
 
 
@@ -82,7 +82,7 @@ def pick(cumulative: Array, uniform: float) -> int:
     return low
 
 
-@kernel
+@lean_kernel
 def _walk(bounds: Array, targets: Array, weights: Array, uniforms: Array, states: Array) -> None:
     outside = len(bounds) - 2
     for state in range(outside + 1):

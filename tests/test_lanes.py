@@ -1,0 +1,22 @@
+"""The tests of exactness again, with the kernels that large batches use.
+
+Their sequences are few and short, so they otherwise run with vectors across states.
+"""
+
+import pytest
+from test_inference import (  # noqa: F401
+    test_a_ragged_batch_equals_its_sequences_alone,
+    test_every_query_matches_enumeration,
+    test_extreme_probabilities_stay_exact,
+    test_impossible_and_empty_sequences,
+    test_known_answers,
+    test_ties_go_to_the_lowest_state,
+)
+from test_training import test_one_pass_equals_hmmlearn  # noqa: F401
+
+from skhmm.inference import few
+
+
+@pytest.fixture(autouse=True)
+def always_in_lanes(monkeypatch):
+    monkeypatch.setattr(few, "is_quicker", lambda runner: False)
