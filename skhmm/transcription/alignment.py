@@ -91,7 +91,7 @@ class _Trellis:
             cells = self.cells[self.bounds[first] : self.bounds[stop]].reshape(-1, chain.n_states)
             batch, first = Batch((cells,), offsets_of(self.lengths[first:stop])), stop
             scorer = given_scorer(np.arange(chain.n_states))
-            yield chosen, cells, Runner.of(chain, scorer, batch, n_jobs)
+            yield chosen, cells, Runner(chain, scorer, batch, n_jobs)
 
 
 def _chain_key(lexicon: Lexicon, spelling: Array) -> list[bytes]:

@@ -43,6 +43,6 @@ def decode(
     loop: WordLoop, log_weights: Array, scorer: Scorer, batch: Batch, n_jobs: int | None
 ) -> tuple[Array, list[Array]]:
     """Return each recording's best score and its words. It has none if no path is possible."""
-    totals, paths = best_paths(Runner.of(loop.chain(log_weights), scorer, batch, n_jobs))
+    totals, paths = best_paths(Runner(loop.chain(log_weights), scorer, batch, n_jobs))
     found = loop.read(paths, batch.offsets)
     return totals, [w if total > -np.inf else w[:0] for w, total in zip(found, totals, strict=True)]
