@@ -10,10 +10,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import real_data
 from PIL import Image
 from scipy.io import wavfile
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+ANALYSES = "reaction_times", "animal_movement", "interest_rate_rule"
 
 
 @pytest.fixture
@@ -55,6 +57,8 @@ def test_only_reading_a_table_needs_an_optional_package(run, monkeypatch):
     for script in EXAMPLES.glob("*.py"):
         imported = re.findall(r"^(?:from (\w+).* import|import (\w+))", script.read_text(), re.M)
         packages = set(map("".join, imported)) - sys.stdlib_module_names
+        if script.stem in ANALYSES:  # even their simulated data is a table
+            packages.remove("pandas")
         assert packages <= {"_files", "joblib", "numpy", "scipy", "skhmm", "sklearn"}, script.name
     monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(SystemExit, match="pip install pandas"):
@@ -148,6 +152,93 @@ def test_market_regimes_on_a_file(run):
     european = "Tag;Kurs\n" + "".join(f"{day:%d.%m.%Y};{price}\n" for day, price in pairs)
     options = ["--date=Tag", "--close=Kurs", "--date-format=%d.%m.%Y", "--delimiter=;"]
     assert run("market_regimes", write(european), *options) == output
+
+
+def estimates(parameter, output):
+    """The estimates in the rows of a summary's parameter."""
+    rows = re.search(rf"^{parameter} .*(\n .*)*", output, re.M)[0]
+    return np.array(re.findall(r"^.*? (-?\d+\.\d+) ", rows, re.M), float)
+
+
+def test_reaction_times(run):
+    output = run("reaction_times", "--plot", "fit.png")
+    np.testing.assert_allclose(estimates("transition_coef", output), [5, -6], atol=1)
+    assert number("fast: median time", output) == pytest.approx(250, abs=5)
+    assert number("slow: .* correct", output) == pytest.approx(90, abs=2)
+    assert Image.open("fit.png").width > 1000
+
+
+def test_reaction_times_on_a_file(run):
+    rng, is_slow = np.random.default_rng(0), np.arange(240) // 10 % 2
+    table = pd.DataFrame({"subject": np.repeat(["a", "b"], 120), "trial": np.arange(240) % 120})
+    table["rt"] = np.exp(rng.normal(5 + 2 * is_slow, 0.1))
+    table["correct"], table["payoff"] = rng.random(240) < 0.5 + 0.4 * is_slow, rng.random(240)
+    table.loc[3, "rt"] = np.nan
+    output = run("reaction_times", write(table.to_csv(index=False)))
+    means = np.log(table["rt"]).groupby(is_slow).mean()
+    np.testing.assert_allclose(estimates("log_rt__means", output), means, atol=1e-4)
+    shuffled = table.sample(frac=1, random_state=0).astype({"correct": int})
+    assert run("reaction_times", write(as_windows_saves(shuffled.to_csv(index=False)))) == output
+
+
+def test_animal_movement(run):
+    output = run("animal_movement", "--plot", "fit.png")
+    np.testing.assert_allclose(estimates("step__means", output), [0.2, 1.5], 0.05)
+    np.testing.assert_allclose(estimates("angle__means", output), [3, 0], atol=0.15)
+    np.testing.assert_allclose(estimates("transition_coef", output), [-0.15, 0.2], atol=0.04)
+
+
+def test_animal_movement_in_degrees_across_the_date_line_and_a_gap(run):
+    rng, is_far = np.random.default_rng(0), np.arange(400) // 20 % 2 == 1
+    steps = rng.gamma(20, np.where(is_far, 0.1, 0.005)) * (np.arange(400) != 5)
+    places = np.cumsum(steps * np.exp(1j * rng.vonmises(0, 1, 400))) / 111.195
+    table = pd.DataFrame({"time": pd.date_range("2024", periods=400, freq="h")})
+    table["y"], table["heat"] = 60 + places.imag, rng.random(400)
+    table["x"] = 359 + np.cumsum(np.diff(places.real, prepend=0) / np.cos(np.radians(table["y"])))
+    table["x"] = table["x"] % 360 - 180
+    table.loc[30, "heat"] = np.nan
+    text = table.drop(range(100, 200))[::-1].to_csv(index=False)
+    output = run("animal_movement", write(text), "--degrees", "--covariate", "heat")
+    assert "cut in 2 places" in output
+    assert number("encamped.*mean step", output) == pytest.approx(0.1, 0.05)
+    assert number("travelling.*mean step", output) == pytest.approx(2, 0.05)
+
+
+def test_interest_rate_rule(run):
+    output = run("interest_rate_rule", "--plot", "fit.png")
+    truth = [0.8, 0.1, 0.1, 0.6, 0.65, 0.2]
+    np.testing.assert_allclose(estimates("rate__coef", output), truth, atol=0.04)
+    assert number("State 1: .*? rate by", output) == pytest.approx(0.65 / 0.4, abs=0.1)
+
+
+def test_interest_rate_rule_takes_an_absent_quarter_for_a_missing_one(run):
+    quarters, names = pd.period_range("1990Q1", periods=80, freq="Q"), ["rate", "inflation", "gap"]
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3)), quarters, names)
+    table["rate"] += 5 * (np.arange(80) // 10 % 2)
+    table.iloc[33] = np.nan
+    output = run("interest_rate_rule", write(table.to_csv(index_label="date")))
+    assert "80 periods, from 1990Q1 to 2009Q4" in output
+    by_day = table.dropna().to_timestamp()[::-1].to_csv(index_label="Date")
+    assert run("interest_rate_rule", write(by_day)) == output
+
+
+@pytest.mark.skipif(not real_data.FOLDER.is_dir(), reason="needs the real data sets")
+@pytest.mark.parametrize(
+    ("name", "file", "options", "published"),
+    [
+        (ANALYSES[0], "speed", "--is-log --correct corr --payoff Pacc --subject series", -247.892),
+        (ANALYSES[1], "haggis_simulated", "", -3462.487),
+        (
+            ANALYSES[2],
+            "fedfunds",
+            "--date quarter --rate fedfunds --gap ogap --inflation inf",
+            -229.256,
+        ),
+    ],
+)
+def test_the_analyses_reach_the_published_fits(run, name, file, options, published):
+    output = run(name, real_data.FOLDER / "series" / f"{file}.csv", *options.split())
+    assert number("Log-likelihood *", output) == pytest.approx(published, abs=0.01)
 
 
 def test_machine_fault(run):
@@ -414,6 +505,12 @@ def test_genome_segmentation_on_a_file(run):
         ("machine_fault", "\n\nsignal\n1\n\nx", "line 6.*not a plain number"),
         ("machine_fault", "signal\n1\ninf", "line 3.*not a plain number"),
         ("machine_fault", "signal\n1\nsignal", "line 3 repeats the column names"),
+        ("reaction_times", "rt,correct,payoff\n-1,1,0", "line 2.*above 0"),
+        ("reaction_times", "rt,correct,payoff\n300,2,0", "line 2.*neither right nor wrong"),
+        ("reaction_times", "rt,correct,payoff\n300,1,", "line 2, column 'payoff'.*Fill it in"),
+        ("animal_movement", "id,time,x,y\na,1,0,0\na,1,2,2", "lines 2 and 3"),
+        ("animal_movement", "x,y\n0,0\n1,1\n1,2", "at least 50 turns.*got 1"),
+        ("interest_rate_rule", "date,rate,inflation,gap\n1990Q5,1,1,1", "line 2.*not a date"),
         ("spoken_words", "1,2,3", "not a zip file"),
         ("parts_of_speech", "the\tDET\ndog NOUN", "line 2 must be a token, a tab and a tag"),
         ("parts_of_speech", "word\ttag\nthe\tDET", "line 1 is a header"),
