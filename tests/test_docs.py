@@ -20,6 +20,8 @@ from skhmm.profile import estimator as profile
 from skhmm.profile import passes
 from skhmm.selection import columns
 from skhmm.sequences import alphabet
+from skhmm.tagging import crf, features, likelihood
+from skhmm.transcription import alignment, transcriber
 from skhmm.transitions import logistic, stays
 from skhmm.uncertainty import surface
 
@@ -90,6 +92,13 @@ def test_readme_links_every_page():
         ("Symbols in a profile", profile.MOST_SYMBOLS),
         ("Residues of a sequence that a profile scores", profile.MOST_RESIDUES),
         ("Residues of a sequence that a profile aligns", passes.MOST_CELLS),
+        ("Words in a transcriber", transcriber.MOST_WORDS),
+        ("Steps of a recording that a transcriber", alignment.MOST_CELLS),
+        ("Labels of the CRF", crf.MOST_LABELS),
+        ("The CRF tagger's ``window``", crf.MOST_WINDOW),
+        ("Weights of the CRF", likelihood.MOST_WEIGHTS),
+        ("Features of all the steps", features.MOST_FEATURE_VALUES),
+        ("Values in a field's tables", _checks.MOST_VALUES),
         ("Free parameters, for", surface.MOST_PARAMETERS),
         ("Order of a Markov chain", markov_chain.HIGHEST_ORDER),
         ("Values in the emission parameters", _checks.MOST_VALUES),

@@ -26,6 +26,7 @@ from skhmm import (
     HMMClassifier,
     HMMEstimator,
     HMMTagger,
+    HMMTranscriber,
     KLPermutationSelector,
     MarkovChain,
     MultinomialHMMEstimator,
@@ -84,6 +85,13 @@ def test_check_estimator(estimator):
 @pytest.mark.parametrize("tagger", [HMMTagger(), DiscriminativeHMMTagger()], ids=repr)
 def test_check_estimator_on_taggers(tagger):
     results = check_estimator(tagger, expected_failed_checks=ROWS_ARE_STEPS)
+    assert sum(result["status"] == "passed" for result in results) > 35
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_check_estimator_on_the_transcriber():
+    ragged = {"check_sample_weight_equivalence_on_dense_data": "it needs one label a sample"}
+    results = check_estimator(HMMTranscriber(), expected_failed_checks=ragged)
     assert sum(result["status"] == "passed" for result in results) > 35
 
 
@@ -183,6 +191,12 @@ BAD_VALUES = {
     "reg_covar": [-1],
     "connectivity": ["grid", np.eye(2)],
     "coupling": [-1, "strong", None],
+    "n_columns": [0, "all", 10**6],
+    "alphabet": ["aa", [], 3],
+    "grammar": ["bigram", MarkovChain(2)],
+    "pauses": ["yes", None],
+    "insertion_penalty": ["high", np.inf],
+    "grammar_weight": [-1, None],
     "n_mix": [0],
     "order": [-1, 1.5, 99],
     "interpolation": [-1],
@@ -219,6 +233,8 @@ ESTIMATORS = [
     DiscriminativeHMMClassifier(),
     FisherScores(),
     HiddenMarkovField(),
+    HMMTranscriber(),
+    skhmm.ProfileHMMEstimator(),
     Deltas(),
     VectorQuantizer(),
     PerStep(StandardScaler()),

@@ -110,6 +110,8 @@ def test_a_file_names_public_classes_alone(cases, name):
 @pytest.mark.parametrize("name", NAMES[:-1])
 def test_a_file_holds_no_training_data(name):
     estimator, X, y = fitted_estimators()[name]
+    if name == "transcriber":  # by default, more data earns it larger word models
+        estimator.set_params(estimator=skhmm.GaussianHMMEstimator(2, n_init=1)).fit(X, y)
     small = len(pickle.dumps(estimator))
     estimator.fit(list(X) * 50, None if y is None else list(y) * 50)
     vars(estimator).pop("labels_", None)  # a clusterer's result, not its data

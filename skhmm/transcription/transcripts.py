@@ -17,6 +17,8 @@ def read_transcripts(y: Data, n_recordings: int) -> list[list[Hashable]]:
     """Return each recording's words. A string is split at spaces; a lone label is one word."""
     if y is None:
         raise ValueError("HMMTranscriber requires y to be passed, but the target y is None.")
+    if hasattr(y, "__array__") and not is_sequence(y):
+        y = np.asarray(y)
     if not is_sequence(y):
         raise ValueError(f"y must be a list with a transcript for each recording; got {y!r:.40}.")
     if len(y) != n_recordings:
