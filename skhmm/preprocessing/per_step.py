@@ -71,7 +71,8 @@ class PerStep(BatchOutputMixin, BaseEstimator):
         X : table or batch of sequences
             The training data.
         y : array-like, default=None
-            One label a sequence, which each of its steps takes, or one label a step.
+            One label a sequence, which each of its steps takes, or one label a step. Anything
+            else, such as transcripts, is ignored unless the transformer requires ``y``.
         **fit_params : dict
             Passed to the transformer. For a batch, ``sample_weight`` and ``groups`` have one
             entry a sequence, which each of its steps takes. With metadata routing on, the
@@ -118,7 +119,12 @@ class PerStep(BatchOutputMixin, BaseEstimator):
                 params[name] = np.repeat(check_weights(given, len(data)), data.lengths)
             elif name == "groups" and given is not None:
                 params[name] = _step_labels(given, data)
-        return data, _step_labels(y, data), params
+        try:
+            return data, _step_labels(y, data), params
+        except ValueError:
+            if get_tags(self).target_tags.required:
+                raise
+            return data, None, params  # y is for a later step, as a transcriber's words are
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Say that the parameters of ``fit`` and ``fit_transform`` go to the transformer.
