@@ -13,6 +13,7 @@ from scipy.stats import norm
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from skhmm import (
     ArcEmissionHMMEstimator,
@@ -23,6 +24,7 @@ from skhmm import (
     HMMTranscriber,
     MarkovChain,
     MultinomialHMMEstimator,
+    PerStep,
     PoissonHMMEstimator,
 )
 from skhmm.emissions import Gaussian, StudentT
@@ -281,6 +283,20 @@ def test_stock_tools():
     search = GridSearchCV(make_pipeline(Deltas(1), model), grid, cv=2, error_score="raise")
     assert search.fit(X, y).best_params_ == {"hmmtranscriber__estimator__n_states": 3}
     assert search.best_score_ > 0.95
+    scaled = make_pipeline(PerStep(StandardScaler()), HMMTranscriber(random_state=0))
+    assert scaled.fit(X[:12], y[:12]).predict(X[12:]) == y[12:]
+
+
+def test_the_scale_of_small_weights_does_not_matter(fitted):
+    small = clone(fitted).fit(*planted(30, 1)[:2], sample_weight=np.full(30, 1e-6))
+    assert_allclose(*(m.estimators_[0].emissions_.covariances_ for m in (small, fitted)))
+
+
+def test_raw_sound_and_a_lone_recording_are_pointed_out(fitted):
+    with pytest.raises(UserWarning, match="4,000 steps a word, as raw sound"):
+        HMMTranscriber().fit([np.sin(np.arange(8000))], ["a b"])
+    with pytest.raises(ValueError, match=r"HMMTranscriber is expecting 4 .* pass \[X\]"):
+        fitted.predict(planted(1, 0)[0][0])
 
 
 @pytest.mark.parametrize("estimator", [None, GaussianHMMEstimator(3)])

@@ -24,7 +24,7 @@ def learn_bigram(transcripts: list[Array], weights: Array, n_words: int) -> Arra
     that prior is the one that best predicts each pair from all the others.
     """
     before, after = word_pairs(transcripts)
-    weights = weights.repeat(list(map(len, transcripts))) / min(np.median(weights), 1.0)
+    weights = weights.repeat(list(map(len, transcripts)))
     counts = np.zeros((n_words + 1, n_words))
     np.add.at(counts, (before, after), weights)
     totals, words = counts.sum(axis=1), counts.sum(axis=0) + 1

@@ -81,10 +81,8 @@ class Trial:
         """The number of word errors."""
         balance, data = self._balance(weight, cost), self.data
         if balance not in self._errors:
-            scorer, log_weights = (
-                given_scorer(self.loop.emitters),
-                balance.log_weights(self.log_bigram),
-            )
+            scorer = given_scorer(self.loop.emitters)
+            log_weights = balance.log_weights(self.log_bigram)
             found = decode(self.loop, log_weights, scorer, self.scores, data.n_jobs)[1]
             errors = count_errors(data.transcripts, found)
             self._errors[balance] = len(errors) * np.average(errors, weights=data.batch.weights)

@@ -39,6 +39,7 @@ from .training import ROUGH_TOLERANCE, Candidate, Training
 from .transcripts import count_errors, find_words, number_words, read_transcripts
 
 MOST_WORDS = 1000
+_RAW_STEPS_A_WORD = 2000  # a quarter of a second of sound at 8 kHz
 
 
 @saveable
@@ -171,7 +172,8 @@ class HMMTranscriber(OptionalEstimatorMixin, Estimator):
             ``"one two"`` is two words and ``"one"`` is one. A lone label, such as ``7``, is one
             word. An empty transcript says that the recording is all pause.
         sample_weight : array-like of shape (n_recordings,), default=None
-            How many times each recording counts.
+            How many times each recording counts. If most weights are below 1, they are taken as
+            relative to their median.
 
         Returns
         -------
@@ -190,7 +192,9 @@ class HMMTranscriber(OptionalEstimatorMixin, Estimator):
                 f"y must have from 1 to {MOST_WORDS:,} distinct words; got {len(self.words_):,}."
             )
         data, weights, numbers = drop_weightless(data, weights)
+        weights = weights / min(np.median(weights), 1.0)  # or the priors would swamp small ones
         transcripts = [transcripts[number] for number in numbers]
+        _warn_if_raw(data, transcripts)
         pauses = self._settle_pauses(transcripts, numbers)
         numbered = number_words(transcripts, self.words_)
         self.grammar_ = self._fit_grammar(numbered, weights)
@@ -278,8 +282,10 @@ class HMMTranscriber(OptionalEstimatorMixin, Estimator):
             raise ValueError(f"pause_prob_ must be at most 1; got {pause_prob}.")
         lexicon = Lexicon([hmm._model() for hmm in hmms], pause_prob if self.pause_ else 0.0)
         data = self._read(X, first, reset=False)
+        n_copies = 1 if self.delta_scale_ is None else 2
+        if not (first._is_symbolic or first._columns()):
+            check_channel_count(data, first.n_features_in_ // n_copies, type(self).__name__)
         if self.delta_scale_ is not None:
-            check_channel_count(data, first.n_features_in_ // 2, type(self).__name__)
             data = append_deltas(data, 1, self.delta_scale_)
         return lexicon, first._encode(data)
 
@@ -289,11 +295,8 @@ class HMMTranscriber(OptionalEstimatorMixin, Estimator):
             check_non_negative("grammar_weight_", self.grammar_weight_),
             _check_penalty("insertion_penalty_", self.insertion_penalty_),
         )
-        grammar = _check_grammar("grammar_", self.grammar_)
-        loop, log_weights = (
-            WordLoop(lexicon),
-            balance.log_weights(log_bigram(grammar, self._words())),
-        )
+        bigram = log_bigram(_check_grammar("grammar_", self.grammar_), self._words())
+        loop, log_weights = WordLoop(lexicon), balance.log_weights(bigram)
         totals, found = decode(loop, log_weights, loop_scorer(lexicon, loop), batch, self.n_jobs)
         if len(lost := np.flatnonzero(totals == -np.inf)):
             warn_user(
@@ -380,6 +383,15 @@ class HMMTranscriber(OptionalEstimatorMixin, Estimator):
                 f"No word in y is among words_, {self._words()[:5].tolist()}... Check their type."
             )
         return float(1 - weights @ count_errors(true, found) / n_words)
+
+
+def _warn_if_raw(data: Sequences, transcripts: list[list[Hashable]]) -> None:
+    rate = len(data.values) // sum(map(len, transcripts))
+    if rate >= _RAW_STEPS_A_WORD and data.n_channels <= 2:
+        warn_user(
+            f"X has {rate:,} steps a word, as raw sound would. Words are learned from frames of "
+            "features, such as 13 MFCCs every 10 ms; see examples/speech_to_text.py."
+        )
 
 
 def _is_auto(value: object) -> bool:
