@@ -14,15 +14,21 @@ import pytest
 import truth
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from skhmm import (
+    Deltas,
     GaussianHMMEstimator,
     HMMClassifier,
+    HMMEstimator,
     KLPermutationSelector,
     MarkovChain,
     MultinomialHMMEstimator,
+    ProfileHMMEstimator,
     split_sequences,
 )
+from skhmm.emissions import Categorical, Gaussian, Poisson
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -141,7 +147,7 @@ def test_a_bag_gives_the_local_fit(client, kind):
     assert_allclose(remote.score_samples(bag), local.score_samples(X))
     assert_allclose(remote.score(bag), local.score(X))
     with pytest.raises(TypeError, match="bag.compute"):
-        MarkovChain().fit(dask.bag.from_sequence(["ab"]))
+        ProfileHMMEstimator().fit(dask.bag.from_sequence(["ACGT"]))
 
 
 def test_a_bag_is_checked_like_a_list(client):
@@ -159,6 +165,122 @@ def test_a_bag_is_checked_like_a_list(client):
             method(swapped)
     with pytest.raises(ValueError, match="number of channels"):
         GaussianHMMEstimator(1).fit(narrow)
+
+
+def as_bag(items, cuts=(0, 1, 7, 7)):
+    """The first and fourth partitions are empty, and the second has one item."""
+    import dask
+    import dask.bag
+
+    parts = [items[a:b] for a, b in zip((0, *cuts), (*cuts, None), strict=True)]
+    return dask.bag.from_delayed([dask.delayed(part, traverse=False) for part in parts])
+
+
+def labelled_frames():
+    """The rare class, level and symbol each lie in one partition of ``as_bag``."""
+    rng, y = np.random.default_rng(0), ["a", "rare", "rare", *"ab" * 7]
+    X = []
+    for number, label in enumerate(y):
+        n_steps = 0 if number == 5 else 20 + number
+        states = np.arange(n_steps) // 6 % 2
+        columns = {
+            "x": rng.normal(3.0 * states + (label == "b")),
+            "n": rng.poisson(1 + 4 * states),
+            "kind": rng.choice(list("uvw" if number == 2 else "uv"), n_steps),
+            "heat": rng.normal(size=n_steps),
+            "site": rng.choice(list("pqr" if number == 0 else "pq"), n_steps),
+        }
+        X.append(pd.DataFrame(columns))
+    return X, y
+
+
+QUICK = {"n_states": 2, "n_init": 1, "max_iter": 2}
+REGRESSIONS = {"x": Gaussian(lags=1), "n": Poisson(covariates=["site"]), "kind": Categorical()}
+ON_BAGS = {
+    "mixed": (HMMEstimator(**QUICK), lambda frame: frame),
+    "covariates": (
+        HMMEstimator(emissions=REGRESSIONS, transition_covariates=["heat", "site"], **QUICK),
+        lambda frame: frame,
+    ),
+    "durations": (GaussianHMMEstimator(durations="poisson", **QUICK), lambda frame: frame[["x"]]),
+    "deltas": (
+        make_pipeline(Deltas(stride=2), GaussianHMMEstimator(**QUICK)),
+        lambda frame: frame[["x", "heat"]],
+    ),
+    "chain": (MarkovChain(2), lambda frame: "".join(frame["kind"])),
+}
+
+
+@pytest.mark.filterwarnings("ignore:In class 'rare'")
+@pytest.mark.parametrize("case", ON_BAGS)
+def test_a_bag_gives_the_local_classifier(client, case):
+    (estimator, view), (X, y) = ON_BAGS[case], labelled_frames()
+    X = list(map(view, X))
+    bag, pairs = as_bag(X), as_bag(list(zip(X, y, strict=True)))
+    classifier = HMMClassifier(estimator, class_prior="empirical", temperature=3, random_state=0)
+    local, remote = clone(classifier).fit(X, y), classifier.fit(pairs)
+    assert vars(remote).keys() == vars(local).keys()
+    assert_array_equal(remote.channel_count_, local.channel_count_)
+    found, expected = remote.class_log_likelihood(X), local.class_log_likelihood(X)
+    assert_allclose(found[1:], expected[1:], rtol=1e-10)
+    # Two classes never saw the first sequence's level, so rounding sways their coefficient of it.
+    assert_allclose(found[0], expected[0], rtol=1e-5)
+    assert_allclose(remote.predict_proba(bag), local.predict_proba(X), atol=1e-7)
+    assert remote.score(pairs) == local.score(X, y)
+    if case in ("deltas", "chain"):
+        assert_allclose(*(np.vstack(local.explain(data)) for data in (bag, X)))
+        local.partial_fit(X[3:], y[3:])
+        remote.partial_fit(as_bag(list(zip(X, y, strict=True))[3:]))
+        assert_allclose(remote.decision_function(bag), local.decision_function(X), atol=1e-6)
+
+
+def test_a_bag_gives_the_local_model_with_covariates(client):
+    X, estimator = labelled_frames()[0], clone(ON_BAGS["covariates"][0]).set_params(random_state=0)
+    local, remote = (clone(estimator).fit(data) for data in (X, as_bag(X)))
+    assert vars(remote).keys() == vars(local).keys()
+    assert_allclose(remote.transition_coef_, local.transition_coef_, atol=1e-7)
+    assert_allclose(remote.score(as_bag(X)), local.score(X))
+
+
+@pytest.mark.parametrize("shape", [(2000, 40, 2), (20, 4000, 2)])
+def test_a_bag_too_large_for_its_starts_samples_the_local_steps(client, shape):
+    X = list(np.random.default_rng(0).normal(size=shape))
+    estimator = GaussianHMMEstimator(random_state=0, **QUICK)
+    local, remote = (clone(estimator).fit(data) for data in (X, as_bag(X)))
+    assert_allclose(remote.means_, local.means_, atol=1e-9)
+
+
+def test_outliers_are_numbered_as_in_the_whole_bag(client):
+    X, y = list(np.random.default_rng(0).normal(size=(12, 30, 1))), [0, 1] * 6
+    X[9][4] = -9999
+    for estimator in (GaussianHMMEstimator(**QUICK), ON_BAGS["deltas"][0]):
+        with pytest.warns(UserWarning, match="-9999 in column 0, row 4 of sequence 9"):
+            HMMClassifier(estimator).fit(as_bag(list(zip(X, y, strict=True))))
+
+
+def test_a_classifier_names_what_is_wrong_with_a_bag(client):
+    pairs = [("abab", "x"), ("aabb", "y")]
+    classifier = HMMClassifier(MarkovChain()).fit(as_bag(pairs))
+    before = classifier.estimators_
+    for items, message in [
+        ([], "0 samples"),
+        ([*pairs, "ab"], r"partition 2 .* Item 1 is 'ab', which is not a \(sequence, label\)"),
+        ([*pairs, (0, "abab")], "not a .sequence, label. pair"),
+        ([*pairs, ("abab", None)], "NaN or None, first for sample 2"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            classifier.fit(as_bag(items))
+    assert classifier.estimators_ is before
+    scaled = make_pipeline(StandardScaler(), GaussianHMMEstimator())
+    for call, message in [
+        (classifier.predict, "pluck"),
+        (lambda bag: classifier.fit(bag, ["x", "y"]), "dask.bag.zip"),
+        (HMMClassifier().fit, "named estimator"),
+        (HMMClassifier(MarkovChain(), temperature="cv").fit, "given temperature"),
+        (HMMClassifier(scaled).fit, "Deltas alone"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call(as_bag(pairs))
 
 
 def test_whole_jobs_run_on_a_cluster(client):

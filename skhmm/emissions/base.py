@@ -386,7 +386,7 @@ class Emission(Estimator):
 
     def _summarise(self, data: Sequences, weights: Array) -> Summary:
         sample = Batch((data.values,), data.offsets, weights).subsample(
-            _SUMMARY_WIDTH * (data.n_channels + 3)
+            _SUMMARY_WIDTH * (data.n_channels + 3), place=data.place
         )
         steps = replace(data, values=sample.values[0], offsets=np.array([0, len(sample.weights)]))
         return replace(sample, values=(np.asarray(to_numbers(steps).values),))

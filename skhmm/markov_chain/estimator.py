@@ -179,14 +179,17 @@ class MarkovChain(Alphabet, SequenceModel):
         return self._reads_codes_of(other._alphabet())
 
     def _train(self, corpus: Corpus, continuing: bool) -> list[Finding]:
-        if (batch := corpus.batch) is None:
-            raise TypeError("MarkovChain can't be fitted on a Dask bag. Pass bag.compute().")
-        codes, n_codes = np.asarray(batch.values[0])[:, 0], FIRST_SYMBOL + len(self.symbols_)
-        ngrams = count_ngrams(codes, batch.offsets, batch.weights, self.order, n_codes)
-        n_steps = corpus.n_steps
+        order, n_codes, n_steps = self.order, FIRST_SYMBOL + len(self.symbols_), corpus.n_steps
+
+        def count(batch: Batch) -> NGrams:
+            codes = np.asarray(batch.values[0])[:, 0]
+            return count_ngrams(codes, batch.offsets, batch.weights, order, n_codes)
+
+        counts = corpus.collect(count)
         if continuing:
-            ngrams = add_ngrams(self._ngrams(), ngrams, self.order, n_codes)
+            counts.insert(0, self._ngrams())
             n_steps += check_non_negative("n_steps_seen_", self.n_steps_seen_)
+        ngrams = add_ngrams(counts, order, n_codes) if len(counts) > 1 else counts[0]
         self._keep_counts(ngrams, n_steps)
         return []
 

@@ -75,18 +75,19 @@ def ngrams_of_tree(tree: ContextTree, counts: Array) -> NGrams:
     return NGrams(parent, tree.code, tree.shorter, counts, length)
 
 
-def add_ngrams(first: NGrams, second: NGrams, order: int, n_codes: int) -> NGrams:
-    """Add up two sets of counts, length by length."""
-    both = NGrams(*map(np.concatenate, zip(first, second, strict=True)))
-    shift = np.repeat([0, len(first.code)], [len(first.code), len(second.code)])
+def add_ngrams(parts: list[NGrams], order: int, n_codes: int) -> NGrams:
+    """Add up several sets of counts, length by length."""
+    every = NGrams(*map(np.concatenate, zip(*parts, strict=True)))
+    sizes = [len(part.code) for part in parts]
+    shift = np.repeat(np.cumsum(sizes) - sizes, sizes)
     merged = np.zeros(len(shift), np.int64)  # each node's number in the result
     levels, n_nodes = [NGrams(*np.zeros((5, 1), np.int64))], 1
     for length in range(1, order + 2):
-        nodes = np.flatnonzero(both.length == length)
-        keys = merged[(both.parent + shift)[nodes]] * n_codes + both.code[nodes]
+        nodes = np.flatnonzero(every.length == length)
+        keys = merged[(every.parent + shift)[nodes]] * n_codes + every.code[nodes]
         used, examples, ranks = np.unique(keys, return_index=True, return_inverse=True)
-        shorter = merged[(both.shorter + shift)[nodes[examples]]]
-        counts, lengths = np.bincount(ranks, both.weight[nodes]), np.full(len(used), length)
+        shorter = merged[(every.shorter + shift)[nodes[examples]]]
+        counts, lengths = np.bincount(ranks, every.weight[nodes]), np.full(len(used), length)
         levels.append(NGrams(used // n_codes, used % n_codes, shorter, counts, lengths))
         merged[nodes] = n_nodes + ranks
         n_nodes += len(used)

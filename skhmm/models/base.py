@@ -1,6 +1,5 @@
 """What every model of sequences offers: fitting, scoring and information criteria."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -30,6 +29,7 @@ from ..sequences.reading import Reading
 from ..training.cluster import Partitions, is_bag
 from ..training.corpus import Corpus
 from . import diagnostics
+from .bags import SpreadSequences
 from .conditioning import allowance, no_tallies
 from .diagnostics import Finding
 
@@ -196,18 +196,11 @@ class SequenceModel(Estimator, ABC):
             return Corpus(batch, is_sole=True), findings + diagnostics.outliers(batch)
         if y is not None or sample_weight is not None:
             raise ValueError("A Dask bag can't be paired with y or sample_weight. Omit them.")
-        reader = copy.copy(self)
-        parts = Partitions.of_bag(X).then(partial(_read_partition, reader, not continuing)).keep()
-        self._fit_encoder(parts.collect(lambda part: reader._summarise(*part[:2])), continuing)
-        encoder = copy.copy(self)
-        corpus = Corpus(
-            parts.then(lambda part: encoder._encode_training(*part)).keep(), is_sole=True
-        )
-        for number, found in enumerate(corpus.collect(diagnostics.outliers)):
-            findings += [
-                Finding(kind, f"In partition {number} of the bag: {m}") for kind, m in found
-            ]
-        return corpus, findings
+        read = partial(_read_partition, not continuing)
+        spread = SpreadSequences.read(Partitions.of_bag(X), self, read)
+        self._fit_encoder(spread.summarise(self), continuing)
+        corpus = Corpus(spread.encode(self), is_sole=True)
+        return corpus, sum(corpus.collect(diagnostics.outliers), findings)
 
     @all_or_nothing
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
@@ -370,11 +363,11 @@ def _add_up(
     return total + allowance(tallies @ weights), float(weights.sum())
 
 
-def _read_partition(model: SequenceModel, reset: bool, X: Array) -> tuple[Sequences, Array, Array]:
-    data = copy.copy(model)._read(X, reset)
+def _read_partition(reset: bool, model: SequenceModel, X: Array) -> Sequences:
+    data = model._read(X, reset)
     if model._is_symbolic:
         check_strings(X, data)
-    return drop_weightless(data)
+    return data
 
 
 def check_model(name: str, model: object) -> SequenceModel:

@@ -26,6 +26,16 @@ def count_values(data: Sequences, weights: Array) -> Array:
     return counts * weights[:, np.newaxis]
 
 
+def count_by_class(
+    data: Sequences, weights: Array, targets: Array, shape: tuple[int, int]
+) -> Array:
+    """Return the weighted number of values that each class has in each channel."""
+    counts = np.zeros(shape)
+    if len(data.values):
+        np.add.at(counts, targets, count_values(data, weights))
+    return counts
+
+
 def find_lacking(counts: Array, n_states: int) -> Array:
     """Mark where a class has few values of a channel, and far more gaps than another class."""
     fullest = counts.max(axis=1, keepdims=True)

@@ -8,10 +8,12 @@ import numpy as np
 from .._checks import ParameterError
 from .._parallel import run_threads
 from .._typing import Array
+from ..emissions.base import Summary
 from ..models.base import SequenceModel
 from ..models.diagnostics import Finding, kinds_for_labelled
 from ..sequences.batch import Batch
 from ..sequences.packed import Sequences
+from ..training.cluster import Partitions
 from ..training.corpus import Corpus
 from .channels import score_by_channel_groups
 
@@ -22,15 +24,12 @@ def copy_fit(source: SequenceModel, target: SequenceModel) -> None:
     vars(target).update({name: value for name, value in vars(source).items() if name.endswith("_")})
 
 
-def fit_encoders(
-    models: list[SequenceModel], data: Sequences, weights: Array, continuing: bool
-) -> None:
+def fit_encoders(models: list[SequenceModel], summaries: list[Summary], continuing: bool) -> None:
     first, *others = models
-    summary = first._summarise(data, weights)
-    first._fit_encoder([summary], continuing)
+    first._fit_encoder(summaries, continuing)
     for model in others:
         if continuing:
-            model._fit_encoder([summary], continuing)
+            model._fit_encoder(summaries, continuing)
         else:
             copy_fit(first, model)
 
@@ -51,7 +50,7 @@ def encode_for(
 
 
 def train_class(
-    job: tuple[Hashable, SequenceModel, Batch | None], partly: bool
+    job: tuple[Hashable, SequenceModel, Batch | Partitions | None], partly: bool
 ) -> tuple[SequenceModel, list[Finding]]:
     label, model, batch = job
     if batch is None:

@@ -1,13 +1,15 @@
 """Recognition: one model a class, decided by likelihood."""
 
 import copy
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Self
 
 import numpy as np
+from joblib import parallel_config
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.metrics import accuracy_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.metaestimators import available_if
@@ -34,10 +36,12 @@ from ..models.diagnostics import Finding, outliers, warn_of
 from ..models.labels import log_odds, warn_if_marks_unlabelled
 from ..models.templates import with_templates
 from ..sequences.alphabet import find_places, sorted_symbols
+from ..sequences.batch import Batch
 from ..sequences.classes import read_class_labels
 from ..sequences.features import read_input
 from ..sequences.packed import Sequences
-from .channels import count_values, find_lacking
+from ..training.cluster import Partitions, is_bag
+from .channels import count_by_class, find_lacking
 from .class_models import (
     copy_fit,
     encode_for,
@@ -45,6 +49,14 @@ from .class_models import (
     score_sequences,
     score_steps,
     train_class,
+)
+from .pairs import (
+    SpreadExamples,
+    check_suits_bag,
+    check_unpaired,
+    map_sequences,
+    predict_pairs,
+    read_pairs,
 )
 from .preparation import (
     ModelOrPipeline,
@@ -57,6 +69,9 @@ from .preparation import (
     with_model,
 )
 from .search import Examples, Search, check_splitter
+
+_CLASSES_AT_ONCE = 16
+_DROP_THEM = "drop those sequences"
 
 
 def _learns_partly(classifier: "HMMClassifier") -> bool:
@@ -240,17 +255,12 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
         if self.estimator is not None:
             model_of(self.estimator)._check_params()
 
-    def _count_labels(
-        self,
-        data: Sequences,
-        y: Data,
-        sample_weight: Data,
-        classes: Data,
-        continuing: bool,
-        partly: bool,
-    ) -> Examples:
-        labels, places = read_class_labels(y, len(data))
-        if data.lengths.max() == 1:
+    def _find_targets(
+        self, y: Data, n_sequences: int, longest: int, classes: Data, continuing: bool
+    ) -> Array:
+        """Settle ``classes_``, and return the place there of each label."""
+        labels, places = read_class_labels(y, n_sequences)
+        if longest == 1:
             warn_user(
                 "Every sequence in X has one step. If each row is a sequence, give X the shape "
                 "(n_sequences, n_steps, n_channels), as in X.reshape(n_sequences, n_steps, -1)."
@@ -265,11 +275,18 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
                 f"y has labels that aren't in classes_: {strangers.tolist()}. List every label in "
                 "classes= at the first partial_fit, or fit afresh."
             )
-        examples = Examples(*drop_weightless(data, sample_weight), known[places])
-        counts = np.bincount(examples.targets, examples.weights, len(self.classes_))
-        self.class_count_ = self.class_count_ + counts if partly and continuing else counts
+        return known[places]
+
+    def _count_classes(self, targets: Array, weights: Array, is_added: bool) -> None:
+        counts = np.bincount(targets, weights, len(self.classes_))
+        self.class_count_ = self.class_count_ + counts if is_added else counts
         self.class_prior_ = self._priors()
-        return examples
+
+    def _configuration(self) -> Callable[[SequenceModel], SequenceModel]:
+        seed = None
+        if self.random_state is not None:
+            seed = int(make_generator(self.random_state).integers(2**31))
+        return partial(_configure, self.n_templates, seed)
 
     def _learn(
         self, X: Data, y: Data, sample_weight: Data, classes: Data, partly: bool
@@ -281,19 +298,20 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
         if not continuing:
             forget_fit(self)
             warn_of(named._discarded() if named else [])
-        data = self._read(X, self.estimators_[0] if continuing else self.estimator, not continuing)
-        examples = self._count_labels(data, y, sample_weight, classes, continuing, partly)
+        if is_bag(X):
+            check_unpaired(y, sample_weight)
+            return self._learn_from_bag(X, classes, continuing, partly)
+        data = self._read_training(X, continuing)
+        targets = self._find_targets(y, len(data), data.lengths.max(), classes, continuing)
+        examples = Examples(*drop_weightless(data, sample_weight), targets)
+        self._count_classes(examples.targets, examples.weights, partly and continuing)
         if len(examples.data) < len(data):
             X = _safe_indexing(X, examples.numbers)
         if not continuing:
-            fix = "drop those sequences"
-            warn_if_marks_unlabelled(self.classes_, examples.data, examples.targets, fix)
+            warn_if_marks_unlabelled(self.classes_, examples.data, examples.targets, _DROP_THEM)
             self.temperature_ = 1.0
 
-        seed = None
-        if self.random_state is not None:
-            seed = int(make_generator(self.random_state).integers(2**31))
-        configure = partial(_configure, self.n_templates, seed)
+        configure = self._configuration()
         search = Search(self.class_prior_, self.cv, configure, self.n_jobs, self.verbose)
         if named is not None:
             self.estimator_ = clone(self.estimator)
@@ -308,8 +326,57 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
             self.temperature_ = search.learn_temperature(examples, shared)
 
         models = self._models_to_train(configure, continuing)
-        findings += self._train(shared, models, examples, continuing, partly)
-        self._count_channels(examples, getattr(models[0], "n_states", 1), continuing)
+        data, weights, targets = examples.data, examples.weights, examples.targets
+        fit_encoders(models, [models[0]._summarise(data, weights)], continuing)
+        batches = encode_for(models, data, is_training=not starts_with_deltas(shared))
+        by_class = []
+        for target, batch in enumerate(batches):
+            batch.given_weights, batch.numbers = weights, examples.numbers
+            members = np.flatnonzero(targets == target)
+            by_class.append(batch.take(members) if len(members) else None)
+        findings += outliers(batches[0]) + self._train(shared, models, by_class, partly)
+        count = partial(count_by_class, data, weights, targets)
+        self._count_channels(count, data.n_channels, len(data.values), continuing)
+        return findings
+
+    def _read_training(self, X: Data, continuing: bool) -> Sequences:
+        return self._read(X, self.estimators_[0] if continuing else self.estimator, not continuing)
+
+    def _learn_from_bag(
+        self, bag: Data, classes: Data, continuing: bool, partly: bool
+    ) -> list[Finding]:
+        """The same stages, but each runs where the partitions are."""
+        estimator = self.estimators_[0] if continuing else self.estimator
+        check_suits_bag(estimator, 1.0 if continuing else self.temperature)
+        data, y = read_pairs(
+            bag, self, partial(HMMClassifier._read_training, continuing=continuing)
+        )
+        whole = data.places[0]
+        targets = self._find_targets(y, whole.n_sequences, whole.longest, classes, continuing)
+        self._count_classes(targets, np.ones(len(targets)), partly and continuing)
+        if not continuing:
+            no_steps = Sequences.single(np.zeros((0, 1)))
+            warn_if_marks_unlabelled(self.classes_, no_steps, targets[:0], _DROP_THEM)
+            self.temperature_ = 1.0
+        if not isinstance(self.temperature, str):
+            self.temperature_ = float(self.temperature)
+        if self.estimator is not None:
+            self.estimator_ = clone(self.estimator)
+        shared = self.estimators_[0] if continuing else clone(self.estimator_)
+        examples, findings = SpreadExamples.of(data, targets), list[Finding]()
+        if _hides_outliers(shared):
+            examples, findings = examples.without_outliers()
+        examples = examples.prepared(shared, continuing)
+
+        models = self._models_to_train(self._configuration(), continuing)
+        fit_encoders(models, examples.data.summarise(models[0]), continuing)
+        by_class, left_out = examples.by_class(models, is_training=not starts_with_deltas(shared))
+        # A class's thread only waits for the workers, so by default several run at once.
+        with parallel_config(backend="threading", n_jobs=_CLASSES_AT_ONCE):
+            findings += left_out + self._train(shared, models, by_class, partly)
+        self._count_channels(
+            examples.count_values, examples.data.n_channels, whole.n_steps, continuing
+        )
         return findings
 
     def _prepare(
@@ -321,7 +388,7 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
         continuing: bool,
     ) -> tuple[Examples, list[Finding]]:
         data, findings = examples.data, list[Finding]()
-        if starts_with_deltas(shared) and not getattr(model_of(shared), "keep_outliers", True):
+        if _hides_outliers(shared):
             data, findings = hide_outliers(data, examples.weights, examples.numbers)
         y = None if continuing else np.asarray(self.classes_)[examples.targets]
         data = prepare(shared, X, data, y, examples.weights if is_weighted else None)
@@ -342,48 +409,49 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
             copy_fit(old, model)
         return models
 
-    def _count_channels(self, examples: Examples, n_states: int, continuing: bool) -> None:
-        data, shape = examples.data, (len(self.classes_), examples.data.n_channels)
+    def _count_channels(
+        self,
+        count: Callable[[tuple[int, int]], Array],
+        n_channels: int,
+        n_steps: int,
+        continuing: bool,
+    ) -> None:
+        shape = len(self.classes_), n_channels
         if not continuing:
-            self.channel_count_ = np.zeros(shape) if data.n_channels > 1 else None
+            self.channel_count_ = np.zeros(shape) if n_channels > 1 else None
             self.lacks_channel_ = None
-        if self.channel_count_ is not None and len(data.values):
-            self.channel_count_ = check_floats("channel_count_", self.channel_count_, shape)
-            np.add.at(self.channel_count_, examples.targets, count_values(data, examples.weights))
+        if self.channel_count_ is not None and n_steps:
+            earlier = check_floats("channel_count_", self.channel_count_, shape)
+            self.channel_count_ = earlier + count(shape)
+            n_states = getattr(model_of(self.estimators_[0]), "n_states", 1)
             self.lacks_channel_ = find_lacking(self.channel_count_, n_states)
 
     def _train(
         self,
         shared: ModelOrPipeline,
         models: list[SequenceModel],
-        examples: Examples,
-        continuing: bool,
+        by_class: Sequence[Batch | Partitions | None],
         partly: bool,
     ) -> list[Finding]:
-        fit_encoders(models, examples.data, examples.weights, continuing)
-        batches = encode_for(models, examples.data, is_training=not starts_with_deltas(shared))
-        jobs = []
-        for target, label in enumerate(np.asarray(self.classes_).tolist()):
-            batch, members = batches[target], np.flatnonzero(examples.targets == target)
-            batch.given_weights, batch.numbers = examples.weights, examples.numbers
-            jobs.append((label, models[target], batch.take(members) if len(members) else None))
+        jobs = list(zip(np.asarray(self.classes_).tolist(), models, by_class, strict=True))
         train = partial(train_class, partly=partly)
         results = run_jobs(train, jobs, self.n_jobs, label="Classes", verbose=self.verbose)
         self.estimators_ = [with_model(shared, model) for model, _ in results]
         # Advice on a model's settings is of no use to someone who has not set them.
         advice = [finding for _, findings in results for finding in findings]
-        return outliers(batches[0]) + (advice if self.estimator is not None else [])
+        return advice if self.estimator is not None else []
 
     @all_or_nothing
-    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+    def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Train a model for each class.
 
         Parameters
         ----------
-        X : batch of sequences
-            The training data. Each row of 2-D input is a sequence.
+        X : batch of sequences or dask.bag.Bag
+            The training data. Each row of 2-D input is a sequence. A bag holds
+            ``(sequence, label)`` pairs, and needs a named ``estimator``; see :doc:`/scaling`.
         y : array-like of shape (n_sequences,)
-            The label of each sequence.
+            The label of each sequence. Omit it for a bag.
         sample_weight : array-like of shape (n_sequences,), default=None
             How many times each sequence counts.
 
@@ -398,7 +466,7 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
     @available_if(_learns_partly)
     @all_or_nothing
     def partial_fit(
-        self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None
+        self, X: Data, y: Data = None, classes: Data = None, sample_weight: Data = None
     ) -> Self:
         """Learn from one more batch, by each model's ``partial_fit``.
 
@@ -406,10 +474,10 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : batch of sequences
-            The batch.
+        X : batch of sequences or dask.bag.Bag
+            The batch. A bag holds ``(sequence, label)`` pairs.
         y : array-like of shape (n_sequences,)
-            The label of each sequence.
+            The label of each sequence. Omit it for a bag.
         classes : array-like, default=None
             Every label that will ever come. The first call needs it.
         sample_weight : array-like of shape (n_sequences,), default=None
@@ -435,7 +503,7 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : batch of sequences
+        X : batch of sequences or dask.bag.Bag
             The data.
 
         Returns
@@ -444,6 +512,9 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
             The priors and the temperature play no part. Where a class lacked a channel in
             training, that channel's part of its score comes from the classes that had it.
         """
+        if is_bag(X):
+            check_is_fitted(self)
+            return map_sequences(self.class_log_likelihood, X, self.classes_)
         models, _, prepared = self._read_prepared(X)
         return score_sequences(models, prepared, self.lacks_channel_, self.n_jobs)
 
@@ -470,7 +541,7 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : batch of sequences
+        X : batch of sequences or dask.bag.Bag
             The data.
 
         Returns
@@ -480,6 +551,9 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
             object array of ``(n_steps, n_classes)`` arrays. A sequence's rows add up to its
             ``class_log_likelihood``. Steps that ``Deltas`` merges share their part equally.
         """
+        if is_bag(X):
+            check_is_fitted(self)
+            return map_sequences(self.explain, X, self.classes_)
         models, data, prepared = self._read_prepared(X)
         per_step = score_steps(models, prepared, self.lacks_channel_, self.n_jobs)
         return undo_thinning(self.estimators_[0], data, prepared, per_step)
@@ -489,7 +563,7 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : batch of sequences
+        X : batch of sequences or dask.bag.Bag
             The data.
 
         Returns
@@ -505,7 +579,7 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : batch of sequences
+        X : batch of sequences or dask.bag.Bag
             The data.
 
         Returns
@@ -527,7 +601,7 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : batch of sequences
+        X : batch of sequences or dask.bag.Bag
             The data.
 
         Returns
@@ -542,7 +616,7 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : batch of sequences
+        X : batch of sequences or dask.bag.Bag
             The data.
 
         Returns
@@ -552,6 +626,33 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
         """
         best = self.predict_log_proba(X).argmax(axis=1)
         return np.asarray(self.classes_)[best]
+
+    def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
+        """Compute the accuracy of ``predict``.
+
+        Parameters
+        ----------
+        X : batch of sequences or dask.bag.Bag
+            The data. A bag holds ``(sequence, label)`` pairs.
+        y : array-like of shape (n_sequences,)
+            The true labels. Omit them for a bag.
+        sample_weight : array-like of shape (n_sequences,), default=None
+            How many times each sequence counts.
+
+        Returns
+        -------
+        float
+            The share of the sequences that get their own label.
+        """
+        if not is_bag(X):
+            return float(super().score(X, y, sample_weight))
+        check_is_fitted(self)
+        check_unpaired(y, sample_weight)
+        return float(accuracy_score(*predict_pairs(self.predict, X)))
+
+
+def _hides_outliers(estimator: ModelOrPipeline) -> bool:
+    return starts_with_deltas(estimator) and not getattr(model_of(estimator), "keep_outliers", True)
 
 
 def _configure(n_templates: int, seed: int | None, model: SequenceModel) -> SequenceModel:

@@ -1,6 +1,6 @@
 """Encoded sequences, as the engine and training take them."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from .._typing import Array
 from .alphabet import MISSING
 from .mapped import BLOCK_SIZE, Steps
-from .packed import Sequences, concatenated_ranges, offsets_of
+from .packed import Place, Sequences, concatenated_ranges, offsets_of
 
 UNLABELLED = -1
 """In ``Batch.states``, a step whose state is not known."""
@@ -35,6 +35,8 @@ class Subsample:
     sequences: Array
     positions: Array
     lengths: Array
+    n_steps_of_bag: int = 0
+    """If not 0, this is a partition's part of a selection, and ``join`` has yet to weight it."""
 
     @cached_property
     def follows(self) -> Array:
@@ -43,15 +45,14 @@ class Subsample:
 
     @staticmethod
     def join(parts: "list[Subsample]") -> "Subsample":
-        if len(parts) == 1:
+        if len(parts) == 1 and not parts[0].n_steps_of_bag:
             return parts[0]
         values = tuple(map(np.concatenate, zip(*(part.values for part in parts), strict=True)))
-        names = [item.name for item in fields(Subsample)[1:]]
+        names = ("weights", "states", "sequences", "positions", "lengths")
         joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
-        source = np.repeat(np.arange(len(parts)), [len(part.weights) for part in parts])
-        return Subsample(
-            values, **joined | {"sequences": joined["sequences"] * len(parts) + source}
-        )
+        if n_steps := parts[0].n_steps_of_bag:
+            joined["weights"] *= n_steps / max(len(joined["weights"]), 1)
+        return Subsample(values, n_steps_of_bag=0, **joined)
 
 
 @dataclass(eq=False)
@@ -131,29 +132,43 @@ class Batch:
         offsets, weights = offsets_of(lengths), self.weights[chosen]
         return Batch(tuple(values), offsets, weights, states, numbers, covariates=covariates)
 
-    def subsample(self, width: int, share: float = 1.0, most: float = np.inf) -> Subsample:
-        """Take every step, or a fixed random choice if ``width`` values a step are too many."""
-        n_steps, lengths = int(self.offsets[-1]), self.lengths
+    def subsample(
+        self, width: int, share: float = 1.0, most: float = np.inf, place: Place | None = None
+    ) -> Subsample:
+        """Take every step, or a fixed random choice if ``width`` values a step are too many.
+
+        A partition of a bag, given its ``place``, takes its part of the whole bag's choice.
+        """
+        n_own, lengths = int(self.offsets[-1]), self.lengths
+        whole = place or Place(0, 0, len(self), n_own, lengths.max(initial=0))
+        first_sequence, first_step, n_sequences, n_steps, longest = whole
         most = min(most, _MOST_SAMPLED_STEPS, max(_MOST_SAMPLED_VALUES // width, 1024))
         most = max(int(most * share), 1)
         if n_steps <= most:
-            chosen = np.arange(n_steps)
-        elif 64 * lengths.max() <= most:  # whole sequences show more of their order
+            chosen = np.arange(n_own)
+        elif 64 * longest <= most:  # whole sequences show more of their order
             rng = np.random.default_rng(0)
-            kept = np.sort(rng.choice(len(self), most * len(self) // n_steps, replace=False))
+            kept = np.sort(rng.choice(n_sequences, most * n_sequences // n_steps, replace=False))
+            kept = _within(kept - first_sequence, len(self))
             chosen = concatenated_ranges(self.offsets[kept], lengths[kept])
         else:
             size = min(_STRETCH, most)
             starts = np.arange(most // size) * n_steps // (most // size)
             slack = n_steps // len(starts) - size
             starts += np.random.default_rng(0).integers(slack + 1, size=len(starts))
-            chosen = concatenated_ranges(starts, np.full(len(starts), size))
+            chosen = concatenated_ranges(starts - first_step, np.full(len(starts), size))
+            chosen = _within(chosen, n_own)
         owners = np.searchsorted(self.offsets, chosen, side="right") - 1
         return Subsample(
             tuple(part[chosen] for part in self.values),
-            self.weights[owners] * (n_steps / max(len(chosen), 1)),
+            self.weights[owners] * (1.0 if place else n_steps / max(len(chosen), 1)),
             np.full(len(chosen), UNLABELLED) if self.states is None else self.states[chosen],
-            owners,
+            first_sequence + owners,
             chosen - self.offsets[owners],
             lengths[owners],
+            n_steps if place else 0,
         )
+
+
+def _within(positions: Array, stop: int) -> Array:
+    return positions[slice(*positions.searchsorted([0, stop]))]

@@ -3,13 +3,23 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from .._typing import Array
 from .columns import Columns, Kind, kind_of
 from .mapped import MappedSteps, Steps, select_channels
+
+
+class Place(NamedTuple):
+    """Where one partition of a bag begins, and how large the whole bag is."""
+
+    first_sequence: int
+    first_step: int
+    n_sequences: int
+    n_steps: int
+    longest: int
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,8 @@ class Sequences:
     """The channels that hold categories whatever their dtype, as a frame may declare."""
     categories: Mapping[int, tuple] = field(default_factory=dict)
     """The categories of those of them that are declared in an order."""
+    place: Place | None = None
+    """Set while a partition of a bag is summarised."""
 
     def __post_init__(self) -> None:
         if self.offsets[-1] != len(self.values):  # the kernels would read past the end

@@ -1,11 +1,15 @@
 """Sequences that stay on the workers of a Dask cluster. Dask is imported only for a bag."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import compress
 from typing import Any
 
-from .._typing import Data
-from ..sequences.packed import as_batch
+import numpy as np
+
+from .._typing import Array, Data
+from ..sequences.packed import Place, as_batch
 
 
 def is_bag(X: Data) -> bool:
@@ -18,41 +22,82 @@ def _batch_or_none(partition: Any) -> Any:
     return batch if len(batch) else None
 
 
-def _apply(function: Callable[[Any], Any], part: Any, number: int) -> Any:
+def _apply(function: Callable[..., Any], number: int, arguments: list[Any], part: Any) -> Any:
     try:
-        return None if part is None else function(part)
+        return None if part is None else function(part, *arguments)
     except ValueError as error:  # its message counts sequences from the partition's first
         raise ValueError(f"In partition {number} of the bag: {error}") from error
 
 
-class Partitions:
-    """Lazy values on the workers, one for each partition of a bag."""
+def measure(lengths: Array) -> tuple[int, int, int]:
+    """What ``find_places`` needs to know of a partition."""
+    return len(lengths), int(lengths.sum()), int(lengths.max())
 
-    def __init__(self, parts: list[Any]) -> None:
+
+def find_places(sizes: Sequence[tuple[int, int, int]]) -> list[Place]:
+    n_sequences, n_steps, longest = np.array(sizes).T
+    whole = int(n_sequences.sum()), int(n_steps.sum()), int(longest.max())
+    firsts = np.transpose([counts.cumsum() - counts for counts in (n_sequences, n_steps)])
+    return [Place(sequence, step, *whole) for sequence, step in firsts.tolist()]
+
+
+class Partitions:
+    """Lazy values on the workers, by the number of their partition in a bag."""
+
+    def __init__(self, parts: dict[int, Any]) -> None:
         self.parts = parts
 
     @classmethod
     def of_bag(cls, bag: Any) -> "Partitions":
         import dask
 
-        return cls([dask.delayed(_batch_or_none)(part) for part in bag.to_delayed()])
+        return cls(dict(enumerate(map(dask.delayed(_batch_or_none), bag.to_delayed()))))
 
-    def then(self, function: Callable[[Any], Any]) -> "Partitions":
+    def then(self, function: Callable[..., Any], *each: Sequence[Any]) -> "Partitions":
+        """Apply a function lazily. Further arguments are lists, with an item for each partition."""
         import dask
 
-        return Partitions([dask.delayed(_apply)(function, p, i) for i, p in enumerate(self.parts)])
+        jobs = zip(self.parts, self.parts.values(), *each, strict=True)
+        # As a partial's, the arguments are hidden from Dask, which would search them for tasks.
+        return Partitions(
+            {
+                number: dask.delayed(partial(_apply, function, number, arguments))(part)
+                for number, part, *arguments in jobs
+            }
+        )
+
+    def beside(self, other: "Partitions") -> "Partitions":
+        """Pair each value with the other's of the same partition."""
+        import dask
+
+        return Partitions({n: dask.delayed((p, other.parts[n])) for n, p in self.parts.items()})
+
+    def where(self, are_kept: Sequence[bool]) -> "Partitions":
+        return Partitions(dict(compress(self.parts.items(), are_kept)))
 
     def keep(self) -> "Partitions":
         """Compute the values now, and leave them in the workers' memory."""
         import dask
 
-        return Partitions(list(dask.persist(*self.parts)))
+        return Partitions(dict(zip(self.parts, dask.persist(*self.parts.values()), strict=True)))
 
-    def collect(self, function: Callable[[Any], Any]) -> list[Any]:
+    def collect(self, function: Callable[..., Any], *each: Sequence[Any]) -> list[Any]:
         """Apply a function to each value where it is, and fetch the results in order."""
+        return self.survey(function, *each)[1]
+
+    def survey(
+        self, function: Callable[..., Any], *each: Sequence[Any]
+    ) -> tuple["Partitions", list[Any]]:
+        """As ``collect``, but first return the partitions that aren't empty."""
         import dask
 
-        results = [r for r in dask.compute(*self.then(function).parts) if r is not None]
-        if not results:
+        results = dask.compute(*self.then(partial(_boxed, function), *each).parts.values())
+        found = {n: box[0] for n, box in zip(self.parts, results, strict=True) if box}
+        if not found:
             raise ValueError("The bag has 0 samples; at least 1 sequence is required.")
-        return results
+        return Partitions({number: self.parts[number] for number in found}), list(found.values())
+
+
+def _boxed(function: Callable[..., Any], *arguments: Any) -> list[Any]:
+    """Set a result of None apart from an empty partition's."""
+    return [function(*arguments)]

@@ -9,7 +9,8 @@ import numpy as np
 from .._typing import Array, Arrays
 from ..inference.queries import sum_statistics
 from ..sequences.batch import UNLABELLED, Batch, Subsample
-from .cluster import Partitions
+from ..sequences.packed import Place
+from .cluster import Partitions, find_places, measure
 from .model import Model
 
 Result = TypeVar("Result")
@@ -24,8 +25,14 @@ class Corpus:
         self.batch = source if isinstance(source, Batch) else None
         """The batch, if it is in this process."""
         self.is_labelled = self.batch is not None and self.batch.states is not None
-        sizes = self.collect(_measure)
-        self.n_steps, self.n_sequences, self.n_rows = map(float, map(sum, zip(*sizes, strict=True)))
+        if isinstance(source, Batch):
+            totals = [_count(source)]
+        else:
+            self.source, found = source.survey(lambda part: (_count(part), measure(part.lengths)))
+            totals, self._places = [t for t, _ in found], find_places([size for _, size in found])
+        self.n_steps, self.n_sequences, self.n_rows = (
+            float(sum(each)) for each in zip(*totals, strict=True)
+        )
 
     def collect(self, function: Callable[[Batch], Result]) -> list[Result]:
         """Apply a function to each batch where it is."""
@@ -39,7 +46,10 @@ class Corpus:
 
     def subsample(self, width: int, most: float = np.inf) -> Subsample:
         """Steps from which to make starts."""
-        return Subsample.join(self.collect(partial(_subsample, width, most, self.n_steps)))
+        take = partial(_subsample, width, most)
+        if isinstance(self.source, Batch):
+            return take(self.source)
+        return Subsample.join(self.source.collect(take, self._places))
 
     def expect(
         self, model: Model, best_only: bool, n_jobs: int | None, log_entry: Array | None = None
@@ -63,16 +73,16 @@ class Corpus:
         )
 
 
-def _measure(batch: Batch) -> tuple[float, float, int]:
+def _count(batch: Batch) -> tuple[float, float, int]:
     """The weighted numbers of steps and of sequences that have one, and the number of rows."""
     return batch.n_steps, float(batch.weights @ (batch.lengths > 0)), batch.offsets[-1]
 
 
-def _subsample(width: int, most: float, n_steps: float, batch: Batch) -> Subsample:
+def _subsample(width: int, most: float, batch: Batch, place: Place | None = None) -> Subsample:
     # With every state known, the first pass hardly depends on the start.
     is_known = batch.states is not None and batch.states.min() != UNLABELLED
     width += sum(part.shape[1] for part in batch.values)
-    return batch.subsample(width, batch.n_steps / n_steps / (8 if is_known else 1), most)
+    return batch.subsample(width, 1 / 8 if is_known else 1.0, most, place)
 
 
 def _expect(
