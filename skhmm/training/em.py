@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .._checks import check_floats
+from .._parallel import stop_if_abandoned
 from .._typing import Array, Arrays
 from ..emissions.differences import GRADIENT
 from ..transitions.learner import TransitionLearner
@@ -105,6 +106,7 @@ class Trainer:
     ) -> Fit:
         """Continue a fit until it converges, or has had ``n_passes`` in all."""
         while not (fit.converged or fit.is_stuck) and len(fit.history) < n_passes:
+            stop_if_abandoned()
             objective, statistics, fall = self._evaluate(fit, corpus, n_jobs)
             if fit.history and abs(objective - fit.history[-1]) < self.tol * corpus.n_steps:
                 fit.is_stuck = _SLIGHT_FALL * corpus.n_steps < fall < np.inf
