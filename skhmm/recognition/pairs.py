@@ -111,9 +111,11 @@ class SpreadExamples(NamedTuple):
         reader = GaussianHMMEstimator()
         reader._fit_encoder(self.data.summarise(reader), continuing=False)
         batches = self.data.encode(reader)
-        parts = self.data.parts.beside(batches).then(lambda p: p[0].with_values(p[1].values[0]))
+        parts = self.data.parts.combine(
+            lambda data, clean: data.with_values(clean.values[0]), batches
+        )
         findings = list(chain.from_iterable(batches.collect(diagnostics.outliers)))
-        return self._replace(data=self.data._replace(parts=parts)), findings
+        return self._replace(data=self.data._replace(parts=parts.keep())), findings
 
     def prepared(self, shared: ModelOrPipeline, continuing: bool) -> Self:
         """Apply the ``Deltas``. They learn nothing but the columns, which one step shows."""

@@ -66,11 +66,12 @@ class Partitions:
             }
         )
 
-    def beside(self, other: "Partitions") -> "Partitions":
-        """Pair each value with the other's of the same partition."""
+    def combine(self, function: Callable[[Any, Any], Any], other: "Partitions") -> "Partitions":
+        """Apply a function to each value and the other's of the same partition, lazily."""
         import dask
 
-        return Partitions({n: dask.delayed((p, other.parts[n])) for n, p in self.parts.items()})
+        lazy = dask.delayed(function)
+        return Partitions({n: lazy(part, other.parts[n]) for n, part in self.parts.items()})
 
     def where(self, are_kept: Sequence[bool]) -> "Partitions":
         return Partitions(dict(compress(self.parts.items(), are_kept)))
