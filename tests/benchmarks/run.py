@@ -17,6 +17,7 @@ if __name__ == "__main__":
     import recognition
     import regression
     import selection
+    import single
     import starts
     import tagging
     import transcription
@@ -26,6 +27,7 @@ if __name__ == "__main__":
         "hmmlearn": compare.hmmlearn,
         "peers": compare.peers,
         "odd-sizes": compare.odd_sizes,
+        "single": single.main,
         "families": families.main,
         "regression": regression.main,
         "errors": errors.main,
