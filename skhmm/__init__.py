@@ -32,11 +32,11 @@ if TYPE_CHECKING:
     from .recognition.discriminative import DiscriminativeHMMClassifier
     from .recognition.fisher import FisherScores
     from .selection import (
-    KLPermutationSelector,
-    differential_entropy,
-    kl_divergence,
-    kl_permutation_test,
-)
+        KLPermutationSelector,
+        differential_entropy,
+        kl_divergence,
+        kl_permutation_test,
+    )
     from .tagging.crf import DiscriminativeHMMTagger
     from .tagging.tagger import HMMTagger
     from .transcription.transcriber import HMMTranscriber

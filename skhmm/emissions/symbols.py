@@ -10,8 +10,8 @@ from .._typing import Array
 from ..sequences.alphabet import (
     FIRST_SYMBOL,
     UNKNOWN,
-    Encoder,
     check_one_channel,
+    encoder_of,
     find_symbols,
     sorted_symbols,
     symbol_array,
@@ -53,10 +53,6 @@ class Alphabet:
     def _unknown_prob(self) -> float:
         return min(check_non_negative("unknown_prob_", self.unknown_prob_), 1.0)
 
-    def _has_words(self) -> bool:
-        is_word = [isinstance(s, str) and len(s) > 1 for s in self._symbols().tolist()]
-        return 2 * sum(is_word) >= len(is_word)
-
     def _reads_codes_of(self, other: object) -> bool:
         if not isinstance(other, Alphabet) or self._refuses_unknown > other._refuses_unknown:
             return False
@@ -84,13 +80,14 @@ class Alphabet:
 
     def _encode_symbols(self, data: Sequences, warn: bool) -> Steps:
         check_one_channel(data)
-        if data.is_text and len(data.values) and self._has_words():
+        encoder = encoder_of(self._symbols(), data.is_text)
+        if data.is_text and len(data.values) and encoder.has_words:
             raise ValueError(
                 "X holds plain strings, which are read character by character, but this model's "
                 f"symbols are words, such as {self._symbols()[-3:].tolist()}. Split each string, "
                 "as in [text.split() for text in X]."
             )
-        encoded = convert_steps(data.values, Encoder(self._symbols(), data.is_text))
+        encoded = convert_steps(data.values, encoder)
         n_unknown = n_observed = 0
         examples: list[int] = []
         for start, codes in blocks(encoded):

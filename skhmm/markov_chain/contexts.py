@@ -15,6 +15,7 @@ from .._typing import Array
 from ..sequences.alphabet import FIRST_SYMBOL, MISSING, UNKNOWN
 
 ROOT, START = 0, 1
+ALTERED_MESSAGE = "tree_ or symbols_ has been altered. Fit the chain again."
 
 
 class ContextTree(NamedTuple):
@@ -32,36 +33,47 @@ class ContextTree(NamedTuple):
     """By code: what the empty context backs off to."""
 
 
-def check_tree(arrays: dict[str, Array], n_symbols: int) -> ContextTree:
-    """Return the tree, given that following it can neither loop nor leave its arrays."""
+def read_tree(arrays: dict[str, Array], n_symbols: int) -> ContextTree:
+    """Return the tree, given that its arrays have the right sizes. Only ``base`` is a copy."""
     try:
         dtypes = zip(ContextTree._fields, "qqqqddd", strict=True)
-        tree = ContextTree(*(np.array(arrays[name], dtype, order="C") for name, dtype in dtypes))
+        tree = ContextTree(*(np.asarray(arrays[name], dtype, order="C") for name, dtype in dtypes))
     except (KeyError, IndexError, TypeError) as error:
         raise ValueError("tree_ has been altered. Fit the chain again.") from error
     n_nodes = tree.code.size
     sizes = [n_nodes, n_nodes + 1, *[n_nodes] * 4, FIRST_SYMBOL + n_symbols]
+    if n_nodes <= START or [array.shape for array in tree] != [(size,) for size in sizes]:
+        raise ValueError(ALTERED_MESSAGE)
+    return tree._replace(base=tree.base.copy())
+
+
+def check_links(tree: ContextTree) -> ContextTree:
+    """Return the tree, given that following it can neither loop nor leave its arrays."""
+    n_nodes = tree.code.size
     if (
-        n_nodes <= START
-        or [array.shape for array in tree] != [(size,) for size in sizes]
-        or min(tree.first_child.min(), tree.shorter.min(), tree.context.min(), tree.code.min()) < 0
+        min(tree.first_child.min(), tree.shorter.min(), tree.context.min(), tree.code.min()) < 0
         or tree.code.max() >= len(tree.base)
         or tree.shorter[ROOT] != ROOT
         or max(tree.first_child.max() - 1, tree.context.max()) >= n_nodes
         or (tree.shorter[1:] >= np.arange(1, n_nodes)).any()
     ):
-        raise ValueError("tree_ or symbols_ has been altered. Fit the chain again.")
+        raise ValueError(ALTERED_MESSAGE)
     return tree
 
 
 @subroutine
 def _follow(tree: ContextTree, node: int, code: int) -> tuple[float, int]:
-    """Return the probability of a symbol after a context, and the context that follows."""
+    """Return the probability of a symbol after a context, and the context that follows.
+
+    It checks the few links that it takes, and gives NaN if one is broken.
+    """
     if code == UNKNOWN:
         return tree.base[UNKNOWN], ROOT
-    weight = 1.0
-    while True:
+    weight, limit = 1.0, len(tree.code)
+    while 0 <= node < limit:
         low, high = tree.first_child[node], tree.first_child[node + 1]
+        if low < 0 or high > len(tree.code):
+            break
         while high - low > 1:
             middle = (low + high) // 2
             low, high = (middle, high) if tree.code[middle] <= code else (low, middle)
@@ -70,7 +82,17 @@ def _follow(tree: ContextTree, node: int, code: int) -> tuple[float, int]:
         weight *= tree.backoff[node]
         if node == ROOT:
             return weight * tree.base[code], ROOT
-        node = tree.shorter[node]
+        node, limit = tree.shorter[node], node
+    return np.nan, ROOT
+
+
+@kernel
+def follow_symbols(tree: ContextTree, codes: Array, offsets: Array, likelihoods: Array) -> None:
+    """Write each step's probability, where none is missing. The tree's links may be unchecked."""
+    for sequence in range(len(offsets) - 1):
+        node = tree.context[START]
+        for step in range(offsets[sequence], offsets[sequence + 1]):
+            likelihoods[step], node = _follow(tree, node, np.int64(codes[step]))
 
 
 @subroutine

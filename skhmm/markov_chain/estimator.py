@@ -25,14 +25,25 @@ from ..inference.queries import check_possible
 from ..models.base import SequenceModel
 from ..models.diagnostics import Finding
 from ..models.results import SymbolForecast
-from ..sequences.alphabet import FIRST_SYMBOL, UNKNOWN, sorted_symbols, symbol_array
+from ..sequences.alphabet import FIRST_SYMBOL, MISSING, UNKNOWN, sorted_symbols, symbol_array
 from ..sequences.batch import Batch
 from ..sequences.packed import Sequences
 from ..sequences.reading import Reading
 from ..training.corpus import Corpus
 from ..transitions.dynamics import long_run, power
 from ..transitions.matrix import Transitions
-from .contexts import ROOT, START, ContextTree, check_tree, generate, run_through, tabulate
+from .contexts import (
+    ALTERED_MESSAGE,
+    ROOT,
+    START,
+    ContextTree,
+    check_links,
+    follow_symbols,
+    generate,
+    read_tree,
+    run_through,
+    tabulate,
+)
 from .ngrams import NGrams, add_ngrams, count_ngrams, ngrams_of_matrix, ngrams_of_tree, smooth
 
 HIGHEST_ORDER = 32
@@ -242,8 +253,11 @@ class MarkovChain(Alphabet, SequenceModel):
         self.symbols_, self.unknown_prob_ = symbols, unknown_prob
 
     def _tree(self) -> ContextTree:
+        return check_links(self._unchecked_tree())
+
+    def _unchecked_tree(self) -> ContextTree:
         self._check_fitted()
-        tree = check_tree(self.tree_, len(self._symbols()))
+        tree = read_tree(self.tree_, len(self._symbols()))
         tree.base[UNKNOWN] = check_non_negative("unknown_prob_", self.unknown_prob_)
         return tree
 
@@ -257,7 +271,13 @@ class MarkovChain(Alphabet, SequenceModel):
         return log_of(likelihoods), coming[..., FIRST_SYMBOL:].clip(0)
 
     def _step_log_likelihoods(self, batch: Batch) -> Array:
-        return self._run(batch)[0]
+        codes, likelihoods = np.asarray(batch.values[0]).ravel(), np.empty(batch.offsets[-1])
+        if MISSING in codes:  # only a sum over every symbol needs the whole tree
+            return self._run(batch)[0]
+        follow_symbols(self._unchecked_tree(), codes, batch.offsets, likelihoods)
+        if np.isnan(likelihoods).any():
+            raise ValueError(ALTERED_MESSAGE)
+        return log_of(likelihoods)
 
     def _log_likelihoods(self, batch: Batch) -> Array:
         return batch.sum_by_sequence(self._step_log_likelihoods(batch))

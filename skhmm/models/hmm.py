@@ -55,6 +55,7 @@ from .covariates import (
 from .diagnostics import Finding
 from .generating import Origin
 from .output import OutputColumns
+from .ready import ready
 from .results import Forecast
 from .stream import HMMStream
 
@@ -392,7 +393,7 @@ class HMMEstimator(SequenceModel):
         return None if saved is None else Design.checked(saved)
 
     def _model(self) -> Model:
-        """The parameters, checked each time: users may edit them, and kernels trust them."""
+        """A checked copy of the parameters: users may edit them, and kernels trust them."""
         transitions = self._transitions()
         return Model(transitions, self._emission()._checked(transitions.n_states))
 
@@ -551,7 +552,7 @@ class HMMEstimator(SequenceModel):
     # Inference
 
     def _runner(self, batch: Batch) -> Runner:
-        return self._model().runner(batch, self.n_jobs)
+        return ready(self).runner(batch)
 
     def _log_likelihoods(self, batch: Batch) -> Array:
         return queries.log_likelihoods(self._runner(batch))
@@ -809,10 +810,9 @@ class HMMEstimator(SequenceModel):
             ``(horizon, ...)`` for one series.
         """
         data, batch = self._read_encoded(X)
-        model, is_new = self._model(), batch.lengths == 0
-        runner = model.runner(batch, self.n_jobs, open_ended=True).without_end()
+        runner, is_new = ready(self).runner(batch, True).without_end(), batch.lengths == 0
         _, last = check_possible(list(queries.last_filtered(runner)))
-        origin = Origin(last, is_new, conditioning.last_lags(model.emission, batch))
+        origin = Origin(last, is_new, conditioning.last_lags(self._emission(), batch))
         return generating.forecast(self, origin, horizon, covariates, data.form == "series")
 
     def standard_errors(self, X: Data, sample_weight: Data = None) -> Arrays:

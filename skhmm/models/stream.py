@@ -7,7 +7,7 @@ import numpy as np
 
 from .._base import saveable
 from .._typing import Array, Data, Seed
-from ..inference import queries
+from ..sequences.batch import Batch
 from ..sequences.features import fitted_width
 from ..sequences.streamed import read_steps
 from . import conditioning, generating
@@ -15,6 +15,7 @@ from .conditioning import Lags
 from .generating import Origin
 from .parts import alphabet_of, has_symbols
 from .results import Forecast
+from .stepping import stepper
 
 if TYPE_CHECKING:
     from .hmm import HMMEstimator
@@ -79,6 +80,21 @@ class HMMStream:
         ndarray of shape (n_new_steps, n_states)
             The probability of each state after each new step.
         """
+        engine, lags = stepper(self.model), self._lags if self.n_steps_ else None
+        log_before = self._log_filtered if self.n_steps_ else None
+        if (found := engine.filter_plain(steps, log_before)) is None:
+            batch = self._encode(steps, lags)
+            found = engine.filter(batch, log_before)
+            lags = conditioning.last_lags(engine.model.emission, batch, lags)
+        if found.log_likelihood == -np.inf:
+            raise ValueError("These steps are impossible after the earlier ones, so were left out.")
+        if len(found.states):
+            self._log_filtered, self._lags = found.log_last, lags or {}
+            self.log_likelihood_ += found.log_likelihood
+            self.n_steps_ += len(found.states)
+        return found.states
+
+    def _encode(self, steps: Data, lags: Lags | None) -> Batch:
         model = self.model
         width = fitted_width(model) or len(model._columns() or ())
         family = model._emission()
@@ -89,20 +105,7 @@ class HMMStream:
             names=getattr(model, "feature_names_in_", None),
             symbols=alphabet_of(family)._symbols() if is_symbolic else None,
         )
-        lags = self._lags if self.n_steps_ else None
-        batch = model._encode(model._read(data), warn=len(data.values) > 1, lags=lags)
-        runner = model._model().runner(batch, model.n_jobs, True, self.n_steps_ > 0).without_end()
-        totals, filtered, last = queries.filtered(
-            runner, self._log_filtered if self.n_steps_ else None
-        )
-        if totals[0] == -np.inf:
-            raise ValueError("These steps are impossible after the earlier ones, so were left out.")
-        if len(filtered):
-            self._log_filtered = last[0].copy()
-            self._lags = conditioning.last_lags(family, batch, lags)
-            self.log_likelihood_ += float(totals[0])
-            self.n_steps_ += len(filtered)
-        return filtered
+        return model._encode(model._read(data), warn=len(data.values) > 1, lags=lags)
 
     def forecast(self, horizon: int = 1, *, covariates: Data = None) -> Forecast:
         """Predict the coming states and observations.

@@ -1,22 +1,24 @@
 """Symbols as integer codes."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import count, repeat
 from typing import Any
 
 import numpy as np
 
 from .._jit import lean_kernel, read_only
+from .._memo import until_changed
 from .._typing import Array
 from .mapped import blocks
 from .missing import is_missing
-from .numbers import INFINITY_MESSAGE
+from .numbers import INFINITY_MESSAGE, WORTH_A_KERNEL
 from .packed import Sequences
 
 MISSING, UNKNOWN, FIRST_SYMBOL = range(3)
 """Symbol m has the code ``FIRST_SYMBOL + m``."""
 MOST_FRACTIONAL_SYMBOLS = 1000
-_FEW_STEPS = 200  # a dictionary looks these up before a table could be built
+_FEW_STEPS = 200  # a dictionary looks these up before they could be sorted
 
 _UNHASHABLE = (
     "Each symbol in the X argument must be a string, a number or another hashable value, but: {}. "
@@ -124,36 +126,55 @@ class Encoder:
     """Maps ``(steps, 1)`` values, or the code points of text, to ``(steps, 1)`` int32 codes."""
 
     def __init__(self, symbols: Array, is_text: bool) -> None:
-        self.codes = dict(zip(symbols.tolist(), count(FIRST_SYMBOL)))
-        if is_text:
-            letters = (s for s in self.codes if isinstance(s, str) and len(s) == 1)
-            self.codes = {ord(letter): self.codes[letter] for letter in letters}
+        self.symbols, self.is_text = symbols.tolist(), is_text
+
+    @cached_property
+    def codes(self) -> dict[Any, int]:
+        codes = dict(zip(self.symbols, count(FIRST_SYMBOL)))
+        if self.is_text:
+            return {ord(s): code for s, code in codes.items() if isinstance(s, str) and len(s) == 1}
+        return codes
+
+    @cached_property
+    def has_words(self) -> bool:
+        """Whether most symbols are strings of several characters."""
+        return 2 * sum(isinstance(s, str) and len(s) > 1 for s in self.symbols) >= len(self.symbols)
 
     def __call__(self, values: Array) -> Array:
-        codes = np.empty(values.shape, np.int32)
         is_integer = values.dtype.kind in "bi" or (values.dtype.kind == "u" and values.itemsize < 8)
-        is_long = len(values) > _FEW_STEPS
-        table = self._integer_table(len(values)) if is_integer and is_long else None
+        is_tabled = is_integer and self._span[1] - self._span[0] < 8 * len(values) + 2**16
+        if is_tabled and len(values) <= WORTH_A_KERNEL:
+            return self._table.take(values - np.int64(self._span[0]), mode="clip")
+        codes = np.empty(values.shape, np.int32)
         for start, block in blocks(values):
             column, out = block[:, 0], codes[start : start + len(block), 0]
-            if table is not None:
-                _translate(read_only(np.require(column, np.int64, ["C", "A"])), *table, out)
-            elif is_long and column.dtype.kind in "biuf":
+            if is_tabled:
+                column = read_only(np.require(column, np.int64, ["C", "A"]))
+                _translate(column, self._span[0], self._table, out)
+            elif len(values) > _FEW_STEPS and column.dtype.kind in "biuf":
                 distinct = np.unique(column)
                 out[:] = self._look_up(distinct.tolist())[np.searchsorted(distinct, column)]
             else:
                 out[:] = self._look_up(column.tolist())
         return codes
 
-    def _integer_table(self, n_steps: int) -> tuple[int, Array] | None:
-        """Return the lowest integer symbol and the codes from there on, ending in UNKNOWN."""
-        integers = [symbol for symbol in self.codes if isinstance(symbol, int)]
-        low, high = min(integers, default=0), max(integers, default=0)
-        if high - low > 8 * n_steps + 256 or max(-low, high) >= 2**62:
-            return None
-        table = np.full(high - low + 2, UNKNOWN, np.int32)
+    @cached_property
+    def _integers(self) -> list[int]:
+        return [symbol for symbol in self.codes if isinstance(symbol, int)]
+
+    @cached_property
+    def _span(self) -> tuple[int, int]:
+        """The integers just below and just above those among the symbols."""
+        low, high = min(self._integers, default=0), max(self._integers, default=0)
+        return (low - 1, high + 1) if max(-low, high) < 2**62 else (-(2**63), 2**63)
+
+    @cached_property
+    def _table(self) -> Array:
+        """The code of each integer in that span, so both its ends are UNKNOWN."""
+        (low, high), integers = self._span, self._integers
+        table = np.full(high - low + 1, UNKNOWN, np.int32)
         table[[symbol - low for symbol in integers]] = [self.codes[symbol] for symbol in integers]
-        return int(low), table
+        return table
 
     def _look_up(self, items: list) -> Array:
         try:
@@ -164,6 +185,16 @@ class Encoder:
             if type(items[position]) is not str and is_missing(_plain(items[position])):
                 codes[position] = MISSING
         return codes
+
+
+@until_changed
+def _encoders(symbols: Array) -> dict[bool, Encoder]:
+    return {is_text: Encoder(symbols, is_text) for is_text in (False, True)}
+
+
+def encoder_of(symbols: Array, is_text: bool) -> Encoder:
+    """The encoder of a fitted alphabet, which is built once and not for every call."""
+    return _encoders(symbols)[is_text]
 
 
 def find_places(items: Array, symbols: Array, is_text: bool = False) -> Array:

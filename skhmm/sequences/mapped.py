@@ -77,6 +77,9 @@ def select_channels(values: Steps, positions: Sequence[int]) -> Steps:
 
 def blocks(values: Steps) -> Iterator[tuple[int, Array]]:
     """Yield the position and the values of consecutive blocks of steps."""
+    if type(values) is np.ndarray and 0 < values.size <= BLOCK_SIZE:
+        yield 0, values
+        return
     stored = values.parts[0] if isinstance(values, MappedSteps) else values
     size = max(1, BLOCK_SIZE // max(1, math.prod(stored.shape[1:])))
     for start in range(0, len(values), size):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._jit import lean_kernel, read_only
 from .._typing import Array
 from .columns import Columns, holds_times
 from .mapped import Steps, blocks, convert_steps
@@ -11,12 +12,16 @@ from .packed import Sequences
 __all__ = ["as_floats", "find_missing", "is_missing", "to_numbers"]
 
 LARGEST_VALUE = 1e100
+WORTH_A_KERNEL = 10_000
+"""On fewer values NumPy is quick enough, which spares a first small fit some compilation."""
 NOTHING_MESSAGE = "X has nothing to learn from: every step is missing, or there is none."
 INFINITY_MESSAGE = "X contains infinity (inf). Replace it with NaN to mark the value as missing."
 
 
 def as_floats(values: Array, name: str = "X") -> Array:
     """Return float64 in C order, without a copy if it is that already."""
+    if values.dtype == np.float64 and type(values) is np.ndarray and values.flags.carray:
+        return values
     if values.dtype.kind in "mM" or (values.dtype == object and holds_times(values.flat)):
         raise ValueError(
             f"{name} holds dates or times, but must hold numbers here. Drop it, or make it the "
@@ -39,6 +44,14 @@ def as_floats(values: Array, name: str = "X") -> Array:
         ) from error
 
 
+@lean_kernel
+def _count_huge(values: Array) -> int:
+    count = 0
+    for i in range(len(values)):
+        count += abs(values[i]) > LARGEST_VALUE
+    return count
+
+
 def to_numbers(data: Sequences) -> Sequences:
     """Return the same sequences as float64, refusing text, dates, infinity and huge values."""
     if data.is_text:
@@ -55,8 +68,9 @@ def to_numbers(data: Sequences) -> Sequences:
         for position, column in enumerate(columns):
             values[:, position] = as_floats(column, f"X's {data.name_channel(position)}")
     for _, block in blocks(values) if data.values.dtype.kind not in "biu" else ():
-        is_plain = block.min() >= -LARGEST_VALUE and block.max() <= LARGEST_VALUE  # NaN fails it
-        if not is_plain and (is_huge := abs(block) > LARGEST_VALUE).any():
+        if block.size > WORTH_A_KERNEL and not _count_huge(read_only(block.ravel())):
+            continue
+        if np.count_nonzero(is_huge := abs(block) > LARGEST_VALUE):
             row, position = np.argwhere(is_huge)[0]
             place = f"It is in {data.name_channel(position)}."
             if np.isinf(block[row, position]):

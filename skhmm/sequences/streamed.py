@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array
+from .alphabet import encoder_of
 from .frames import as_names, index_of, is_frame, is_series
 from .missing import is_missing
 from .packed import Sequences
@@ -52,11 +53,13 @@ def _is_one_symbol(steps: Any, symbols: Array) -> bool:
         return False
     if not isinstance(steps, str | bytes | tuple):
         return not (is_sequence(steps) or isinstance(as_text(steps), str))
-    alphabet = symbols.tolist()
-    if steps in alphabet:
+    encoder = encoder_of(symbols, False)
+    if isinstance(steps, str):
+        return steps in encoder.codes or encoder.has_words
+    if steps in encoder.symbols:
         return True
     # An unknown one is a symbol if the known ones are mostly like it: words, or tuples.
-    kind = next(kind for kind in (str, bytes, tuple) if isinstance(steps, kind))
+    kind, alphabet = bytes if isinstance(steps, bytes) else tuple, encoder.symbols
     return 2 * sum(isinstance(s, kind) and len(s) > 1 for s in alphabet) >= len(alphabet)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -62,7 +63,13 @@ class Transitions:
 
     def chain(self, emits_on_arcs: bool = False) -> Chain:
         """The form in which the engine takes them."""
-        return make_chain(self.startprob, self.transmat, self.endprob, emits_on_arcs)
+        if emits_on_arcs:
+            return make_chain(self.startprob, self.transmat, self.endprob, emits_on_arcs)
+        return self._chain
+
+    @cached_property
+    def _chain(self) -> Chain:
+        return make_chain(self.startprob, self.transmat, self.endprob)
 
     def runner(
         self,

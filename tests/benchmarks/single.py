@@ -62,7 +62,7 @@ def grid():
             each = ours / workloads.N_PASSES if job == "pass" else ours
             line += f"  {job} {each:7.0f} {ratios[job][-1]:5.1f}x"
         print(line, flush=True)
-    for job, found in (ratios | {"all": sum(ratios.values(), [])}).items():
+    for job, found in (ratios | {"all": np.concatenate(list(ratios.values()))}).items():
         print(f"{job:12} geometric mean {gmean(found):.1f}x, least {min(found):.1f}x")
 
 

@@ -1,0 +1,33 @@
+"""An HMM's parameters, checked and tabulated once for all the queries until they change."""
+
+from typing import TYPE_CHECKING
+
+from .._memo import until_changed
+from ..inference.runner import Runner
+from ..sequences.batch import Batch
+
+if TYPE_CHECKING:
+    from .hmm import HMMEstimator
+
+_RECORDS = {"statistics_", "history_", "start_scores_", "quantiles_", "narrowest_", "grid_floors_"}
+
+
+class Ready:
+    """A checked copy of the parameters, with the tables that score steps."""
+
+    def __init__(self, hmm: "HMMEstimator") -> None:
+        self.model = hmm._model()
+        self.scorer, self.n_jobs = self.model.emitter._scorer(), hmm.n_jobs
+
+    def runner(self, batch: Batch, open_ended: bool = False, continued: bool = False) -> Runner:
+        transitions, emission = self.model
+        return transitions.runner(
+            self.scorer, batch, self.n_jobs, open_ended, continued, emission._emits_on_arcs
+        )
+
+
+def _affects_queries(name: str) -> bool:
+    return name.endswith("_") and name not in _RECORDS
+
+
+ready = until_changed(Ready, _affects_queries)
