@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from own_families import Correlated
 
 from skhmm import GaussianHMMEstimator, HMMClassifier, HMMEstimator, MultinomialHMMEstimator
-from skhmm.emissions import Multinomial
+from skhmm.emissions import Gaussian, Multinomial
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -117,3 +117,21 @@ def test_a_prior_for_each_symbol_works_in_a_classifier():
 def test_a_wrong_array_of_priors_is_refused(prior, message):
     with pytest.raises(ValueError, match=f"emission_prior.*{message}"):
         MultinomialHMMEstimator(1, emission_prior=prior).fit(["abc"])
+
+
+@pytest.mark.parametrize("means", [[0, 0], [8, 0, 0]])
+def test_states_that_share_a_fixed_mean_find_their_variances(means):
+    states = np.arange(1500) // 100 % len(means)
+    deviations = 1 + 2 * (states == 1)
+    X = np.random.default_rng(0).normal(np.take(means, states), deviations)[:, np.newaxis]
+    model = GaussianHMMEstimator(len(means), means_init=means, fixed=["means"], random_state=0)
+    assert_allclose(np.sort(model.fit(X).covariances_[-2:, 0]), [1, 9], 0.15)
+
+
+def test_regressions_through_the_origin_find_their_slopes():
+    rng, slopes = np.random.default_rng(0), np.arange(1000) // 50 % 2 * 2 - 1
+    x = rng.normal(size=1000)
+    held = {"emissions_init": {"intercept": [0, 0]}, "fixed": ["intercept"]}
+    model = HMMEstimator(2, emissions=Gaussian(covariates=[1]), random_state=0, **held)
+    model.fit(np.column_stack([rng.normal(slopes * x), x]))
+    assert_allclose(np.sort(model.emissions_.coef_.ravel()), [-1, 1], atol=0.15)

@@ -68,7 +68,10 @@ def make_starts(
 ) -> list[Model]:
     """Complete the given parameters in several ways; by default one, where all would be alike."""
     topology, given, n_states = transitions.topology, dict(emission._given), emission.n_states_
-    is_placed = emission._places(given)
+    is_complete = len(given) == len(emission._names())
+    # Fixed values that states share, such as means of 0, leave the other parameters to part them.
+    is_shared = all(map(emission._is_fixed, given)) and find_twins(given, n_states).any()
+    is_placed = emission._places(given) and (is_complete or not is_shared)
     if n_starts is None:
         is_known = (
             corpus.is_labelled or n_states == 1 or topology.is_positional(np.arange(n_states))
@@ -76,7 +79,6 @@ def make_starts(
         are_alike = (is_placed and not twins.any()) or (is_known and not emission._starts_vary)
         n_starts = 1 if are_alike else _MOST_STARTS
     guesses, length = emission._guesses(), corpus.n_steps / corpus.n_sequences
-    is_complete = len(given) == len(emission._names())
     if not is_complete or twins.any():
         subsample = corpus.subsample(emission._width)
         sample = emission._sample(subsample.values, subsample.weights, subsample.follows)
