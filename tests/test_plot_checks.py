@@ -135,6 +135,16 @@ def test_stays_of_a_duration_model():
     assert legend(ax) == ["0"]
 
 
+def test_long_stays_beside_short_ones_get_a_logarithmic_axis():
+    model = GaussianHMMEstimator.from_parameters(
+        startprob=[1, 0], transmat=[[0.2, 0.8], [0.002, 0.998]], means=[0, 9], covariances=[1, 1]
+    )
+    ax = plot.plot_durations(model)
+    low, high = ax.get_ylim()
+    assert ax.get_yscale() == "log" and low < stats.geom.pmf(1000, 0.002) and high > 0.8
+    assert plot.plot_durations(model, state=1).get_yscale() == "linear"
+
+
 def test_transition_curves_are_logistic():
     model = HMMEstimator.from_parameters(
         **CHAIN,

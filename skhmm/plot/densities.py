@@ -133,7 +133,7 @@ def _draw_numbers(
     if family._is_discrete:
         edges = ends = whole_edges(low, high, _MOST_BINS)
         points = np.append(low, edges[1:] - 0.5)
-        ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
+        ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True, min_n_ticks=1))
     elif low == high:
         raise ValueError(f"That column of X is always {low:g}, so it has no histogram.")
     else:

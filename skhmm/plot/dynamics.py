@@ -25,6 +25,7 @@ from .inputs import hmm_state_names, read_numbers
 
 _SHOWN_SHARE = 0.99  # of each state's stays
 _LONGEST_SHOWN = 100_000
+_WIDEST_LINEAR = 50  # from the highest probability to that of a state's typical stay
 
 
 def plot_durations(
@@ -38,7 +39,8 @@ def plot_durations(
     """Draw how long each state lasts under the model, over a histogram of the decoded stays.
 
     Without ``durations``, a model's stays are geometric. With transition covariates, they are
-    drawn at the covariates' means.
+    drawn at the covariates' means. The probabilities get a logarithmic axis where a linear one
+    would hide the long stays.
 
     Parameters
     ----------
@@ -73,18 +75,24 @@ def plot_durations(
     if len(states) > len(COLOURS):
         raise ValueError(f"{len(states)} states are too many to draw. Choose one with state=.")
     owners, lengths = np.zeros((2, 0), int) if X is None else _decoded_stays(model, X)
-    ax, handles = axes_or_new(ax), []
+    ax, handles, peak, typical = axes_or_new(ax), [], 0.0, 1.0
     for k in states:
         colour, mine = COLOURS[k % len(COLOURS)], lengths[owners == k]
         chances = _stay_probabilities(model, k, int(mine.max(initial=1)))
         steps = np.arange(1, len(chances) + 1)
         handles += ax.plot(steps, chances, color=colour, marker=marker_for(2 * len(steps)))
+        time = np.cumsum(steps * chances)  # half of a state's time is spent in longer stays
+        peak = max(peak, chances.max())
+        typical = min(typical, chances[time.searchsorted(time[-1] / 2)] or 1.0)
         if len(mine):
             edges = whole_edges(1, mine.max(), int(np.clip(2 * len(mine) ** 0.5, 15, 60)))
             heights = np.histogram(mine, edges, density=True)[0]
             ax.stairs(heights, edges, fill=True, color=colour, alpha=0.25)
-    ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True, min_n_ticks=1))
     ax.set(xlabel="Steps in a stay", ylabel="Probability", xlim=(0, None), ylim=(0, None))
+    if peak > _WIDEST_LINEAR * typical:
+        ax.set_ylim(typical / 30, min(4 * peak, 1.5))
+        ax.set_yscale("log")
     add_legend(ax, handles, [names[k] for k in states])
     return ax
 

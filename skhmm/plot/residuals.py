@@ -103,7 +103,7 @@ def _draw_autocorrelation(ax: Axes, residuals: Array, sequences: Array) -> None:
     ax.bar(lags, totals / counts / (centred[is_seen].var() or 1.0), 0.4, color=COLOURS[0])
     for sign in (-1, 1):
         ax.plot(lags, sign * 1.96 / np.sqrt(counts), linestyle="--", **_GUIDE)
-    ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True, min_n_ticks=1))
     ax.set(xlabel="Lag", ylabel="Autocorrelation of the residuals")
 
 
