@@ -16,6 +16,7 @@ from .._typing import Array, Data, Seed
 from ..markov_chain.estimator import MarkovChain
 from ..models.base import SequenceModel, drop_weightless
 from ..models.choice import OptionalEstimatorMixin
+from ..models.covariates import Table, transition_columns
 from ..models.diagnostics import warn_of
 from ..models.hmm import HMMEstimator
 from ..sequences.batch import Batch
@@ -362,6 +363,13 @@ def _find_typical(training: Training, share: float, n_jobs: int | None) -> Array
     return -excess >= weighted_quantiles(-excess, batch.weights, share)
 
 
+def _needed_channels(model: SequenceModel, data: Sequences) -> list[int]:
+    """The covariates of the transitions, which may not be missing."""
+    if not isinstance(model, HMMEstimator):
+        return []
+    return [Table.of(model, data).places[column] for column in transition_columns(model)]
+
+
 def _channel_surprises(
     training: Training, weights: Array, surprises: Array, is_missing: Array
 ) -> Array:
@@ -373,8 +381,9 @@ def _channel_surprises(
     owners = data.owners(steps)
     channels = (steps - data.offsets[owners] + ranks[owners]) % data.n_channels
     values = np.array(data.values, dtype=float if data.values.dtype.kind in "biuf" else object)
-    values[steps, channels] = np.nan
+    is_hidden = ~np.isin(channels, _needed_channels(model, data))
+    values[steps[is_hidden], channels[is_hidden]] = np.nan
     falls = surprises - _terms(model, model._encode(replace(data, values=values), warn=False))[0]
-    weights = weights[owners] * ~is_missing[steps, channels]
+    weights = weights[owners] * ~is_missing[steps, channels] * is_hidden
     totals, counts = (np.bincount(channels, w, data.n_channels) for w in (weights * falls, weights))
     return totals / counts.clip(1e-300)
