@@ -11,7 +11,7 @@ import truth
 from scipy import stats
 from scipy.special import expit, log_softmax, logsumexp
 
-from skhmm import HMMClassifier, HMMEstimator
+from skhmm import HMMClassifier, HMMEstimator, HMMOutlierDetector
 from skhmm.emissions import Categorical, Gaussian
 from skhmm.models.moves import transition_learner
 
@@ -191,3 +191,28 @@ def test_no_call_holds_a_matrix_for_every_step():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < n_steps * 20 * 20 * 8 / 3
+
+
+def test_the_terms_are_named_and_a_row_is_read_by_its_labels():
+    X = planted(600, np.random.default_rng(0)).assign(site=["c", "a", "b"] * 200, age=range(600))
+    model = fit(X, transition_covariates=["drive", "site", "age"])
+    assert model.transition_terms_ == ["drive", "site[b]", "site[c]", "age"]
+    logits = model.transition_intercept_ + model.transition_coef_ @ [0.5, 0, 1, 20]
+    row = pd.Series({"age": 20, "y": 0, "site": "c", "drive": 0.5})
+    found = model.transition_matrix(covariates=row)
+    np.testing.assert_allclose(np.log(found), log_softmax(logits, axis=1))
+    assert not hasattr(fit(X[["y"]], transition_covariates=None), "transition_terms_")
+
+
+def test_a_mark_for_no_data_in_a_covariate_is_named():
+    X = planted(300, np.random.default_rng(0))
+    X.loc[[7, 90], "drive"] = -9999
+    with pytest.warns(UserWarning, match="column 'drive' is -9999 in row 7, far from"):
+        fit(X)
+
+
+def test_the_outlier_detector_finds_moves_that_defy_their_covariate():
+    rng = np.random.default_rng(0)
+    X = [planted(100, rng, slope) for slope in [4] * 24 + [-4] * 2]
+    model = HMMEstimator(2, transition_covariates=["drive"], random_state=0)
+    assert HMMOutlierDetector(model).fit(X[:22]).predict(X[22:]).tolist() == [1, 1, -1, -1]

@@ -152,6 +152,8 @@ class HMMEstimator(SequenceModel):
     transition_coef_ : ndarray of shape (n_states, n_states, n_terms)
         With ``transition_covariates``, the effect of each term on the log odds of each move
         against staying. ``transmat_`` is then derived: it is the matrix at the training means.
+    transition_terms_ : list of str
+        The names of those terms, as in ``["heat", "season[winter]"]``.
     transition_intercept_ : ndarray of shape (n_states, n_states)
         Those log odds where every term is 0, or ``-inf`` for a forbidden move.
     duration_proba_ : ndarray of shape (n_states, longest)
@@ -391,6 +393,12 @@ class HMMEstimator(SequenceModel):
     def _transition_design(self) -> Design | None:
         saved = getattr(self, "_transition_design_", None)
         return None if saved is None else Design.checked(saved)
+
+    @property
+    def transition_terms_(self) -> list[str]:
+        if (design := self._transition_design()) is None:
+            raise AttributeError("Only a fit with transition_covariates has transition_terms_.")
+        return design.names
 
     def _model(self) -> Model:
         """A checked copy of the parameters: users may edit them, and kernels trust them."""

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from .._checks import ParameterError, check_floats, check_size
+from .._checks import ParameterError, check_floats, check_size, warn_user
 from .._typing import Array, Data
 from .alphabet import FIRST_SYMBOL, MISSING, UNKNOWN, Encoder, find_symbols, sorted_symbols
 from .columns import join_columns
 from .features import find_columns
-from .frames import is_frame
+from .frames import index_of, is_frame
 from .mistakes import check_categories
 from .numbers import to_numbers
 from .packed import Sequences
@@ -20,6 +20,8 @@ from .reading import as_array, is_sequence, read_sequences
 
 Column: TypeAlias = str | int
 MOST_LEVELS = 1000
+_FAR = 10.0  # ranges of a covariate's other values
+_FEWEST_OTHERS = 10  # distinct values; fewer may be the levels of a design
 
 
 def listed_columns(name: str, columns: object) -> list[Column]:
@@ -83,8 +85,27 @@ def summarise_columns(data: Sequences, weights: Array) -> list[ColumnSummary]:
             counts = Counter(dict(zip(levels, totals.tolist(), strict=True)))
             summaries.append(Levels(counts, data.categories.get(position, ())))
         else:
-            summaries.append(Moments.of(np.asarray(to_numbers(column).values)[:, 0], weights))
+            values = np.asarray(to_numbers(column).values)[:, 0]
+            _warn_of_far_value(column, values)
+            summaries.append(Moments.of(values, weights))
     return summaries
+
+
+def _warn_of_far_value(column: Sequences, values: Array) -> None:
+    """A mark such as -9999 would decide the slope by itself, but so may a real value."""
+    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    others = values[(low < values) & (values < high)]
+    if not len(others):
+        return
+    least, most = others.min(), others.max()
+    for end, gap in (low, least - low), (high, high - most):
+        if gap > _FAR * (most - least) and len(np.unique(others)) >= _FEWEST_OTHERS:
+            warn_user(
+                f"The covariate in {column.name_channel(0)} is {end:g} in "
+                f"{name_row(column, int((values == end).argmax()))}, far from its usual {least:g} "
+                f"to {most:g}, so that value will decide its effect. If it marks a missing value, "
+                "replace it. If it is real, consider a transform such as the logarithm."
+            )
 
 
 def _codes(column: Sequences, levels: list[Hashable]) -> Array:
@@ -223,6 +244,8 @@ def read_given(covariates: Data, columns: Sequence[Column], n_steps: int | None)
             f"This model has the covariates {list(columns)}. Pass their values as covariates=: a "
             "table with a row for each step, or a dict of values that hold throughout."
         )
+    if _is_labelled_row(covariates, columns):
+        covariates = covariates.to_dict()
     if isinstance(covariates, Mapping):
         data = _read_dict(covariates, columns)
     else:
@@ -248,6 +271,14 @@ def read_given(covariates: Data, columns: Sequence[Column], n_steps: int | None)
             f"{data.lengths[data.lengths != n_steps][0]} rows."
         )
     return Sequences(values, np.arange(len(data) + 1) * n_steps).labelled(columns)
+
+
+def _is_labelled_row(covariates: Data, columns: Sequence[Column]) -> bool:
+    """Tell a pandas Series such as ``X.iloc[-1]`` or ``X.mean()`` from one covariate's steps."""
+    index = None if is_frame(covariates) else index_of(covariates)
+    if index is None or index.dtype.kind != "O":
+        return False
+    return any(isinstance(column, str) and column in index for column in columns)
 
 
 def _as_table(covariates: Data, n_columns: int) -> Data:
