@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 
 from skhmm import (
     GaussianHMMEstimator,
+    HMMClassifier,
     HMMEstimator,
     MarkovChain,
     MultinomialHMMEstimator,
@@ -20,6 +21,7 @@ from skhmm import (
 from skhmm.emissions import Categorical, Gaussian
 from skhmm.models.ready import ready
 from skhmm.models.stepping import stepper
+from skhmm.recognition import class_models
 
 CHAIN = {"startprob": [0.6, 0.4], "transmat": [[0.9, 0.1], [0.3, 0.7]]}
 TABLE = [[0.8, 0.2], [0.1, 0.9]]
@@ -129,3 +131,28 @@ def test_a_chain_refuses_broken_links_as_it_meets_them(name, value):
     chain.tree_[name][1:] = value
     with pytest.raises(ValueError, match="altered"):
         chain.score(["ccbba"])
+
+
+@pytest.mark.parametrize("has_end", [False, True])
+def test_classes_side_by_side_score_as_each_does_alone(has_end, monkeypatch):
+    rng, models = np.random.default_rng(0), []
+    for n_states in rng.integers(1, 6, size=19):
+        moves = np.triu(rng.random((n_states, n_states)))
+        ends = 0.5 * np.eye(n_states)[-1] * has_end
+        moves *= ((1 - ends) / moves.sum(axis=1))[:, None]
+        models.append(
+            GaussianHMMEstimator.from_parameters(
+                startprob=np.eye(n_states)[0],
+                transmat=moves,
+                endprob=ends if has_end else None,
+                means=rng.normal(0, 30, n_states),
+                covariances=np.ones(n_states),
+            )
+        )
+    X = [np.array([1.0]), np.zeros(0), np.array([50, np.nan, -50, 3]), rng.normal(0, 30, 21)]
+    expected = np.column_stack([model.score_samples(X) for model in models])
+    assert np.isinf(expected).any() == has_end
+    classifier = HMMClassifier.from_estimators(dict(enumerate(models)))
+    monkeypatch.delattr(class_models, "_score")
+    assert_allclose(classifier.class_log_likelihood(X), expected, rtol=1e-12)
+    assert not classifier.class_log_likelihood([np.zeros(0)]).any()

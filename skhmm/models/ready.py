@@ -1,10 +1,16 @@
 """An HMM's parameters, checked and tabulated once for all the queries until they change."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from .._memo import until_changed
+from .._typing import Array
+from ..emissions.arithmetic import log_of
 from ..inference.runner import Runner
 from ..sequences.batch import Batch
+from ..transitions.matrix import Transitions
 
 if TYPE_CHECKING:
     from .hmm import HMMEstimator
@@ -18,6 +24,16 @@ class Ready:
     def __init__(self, hmm: "HMMEstimator") -> None:
         self.model = hmm._model()
         self.scorer, self.n_jobs = self.model.emitter._scorer(), hmm.n_jobs
+        transitions, emission = self.model
+        self.has_matrix = type(transitions) is Transitions and not emission._emits_on_arcs
+        """Whether states emit, and move by one constant matrix."""
+
+    @cached_property
+    def log_table(self) -> Array:
+        """The log probabilities of the starts, of the ends, and then of each state's moves."""
+        moves = self.model.transitions
+        ends = np.ones(moves.n_states) if moves.endprob is None else moves.endprob
+        return log_of(np.vstack([moves.startprob, ends, moves.transmat]))
 
     def runner(self, batch: Batch, open_ended: bool = False, continued: bool = False) -> Runner:
         transitions, emission = self.model

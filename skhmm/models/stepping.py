@@ -17,7 +17,6 @@ from ..sequences.alphabet import MISSING, UNKNOWN, encoder_of
 from ..sequences.batch import Batch
 from ..sequences.numbers import LARGEST_VALUE
 from ..sequences.packed import Sequences
-from ..transitions.matrix import Transitions
 from .ready import Ready
 
 if TYPE_CHECKING:
@@ -40,8 +39,7 @@ class Stepper(Ready):
 
     def __init__(self, hmm: "HMMEstimator") -> None:
         super().__init__(hmm)
-        transitions, family = self.model
-        self.has_matrix = type(transitions) is Transitions and not family._emits_on_arcs
+        family = self.model.emission
         is_plain = type(family) is Categorical or type(family)._encode is Emission._encode
         self.reads_steps = self.has_matrix and is_plain and not hmm._columns()
         if type(family) is Categorical:

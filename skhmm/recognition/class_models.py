@@ -11,11 +11,14 @@ from .._typing import Array
 from ..emissions.base import Summary
 from ..models.base import SequenceModel
 from ..models.diagnostics import Finding, kinds_for_labelled
+from ..models.hmm import HMMEstimator
+from ..models.ready import ready
 from ..sequences.batch import Batch
 from ..sequences.packed import Sequences
 from ..training.cluster import Partitions
 from ..training.corpus import Corpus
 from .channels import score_by_channel_groups
+from .side_by_side import is_quicker, log_likelihoods
 
 _REGULARISING_FLOOR = 0.01
 
@@ -76,7 +79,11 @@ def score_sequences(
     """Return ``(sequences, classes)`` log-likelihoods. ``lacks``: the channels that each lacks."""
     if lacks is not None and lacks.any():
         return score_by_channel_groups([partial(_encode_and_score, m) for m in models], data, lacks)
-    jobs = list(zip(models, encode_for(models, data), strict=True))
+    batches = encode_for(models, data)
+    hmms = [ready(m) for m in models if isinstance(m, HMMEstimator) and m.__sklearn_is_fitted__()]
+    if len(hmms) == batches.count(batches[0]) == len(models) and is_quicker(hmms, batches[0]):
+        return log_likelihoods(hmms, batches[0])
+    jobs = list(zip(models, batches, strict=True))
     return np.column_stack(run_threads(lambda job: _score(*job), jobs, n_jobs))
 
 
