@@ -335,3 +335,11 @@ def test_published_fits(case, data_folder):
     log_likelihood, found, expected = PUBLISHED[case].compare()
     assert abs(log_likelihood - PUBLISHED[case].log_likelihood) < 0.1
     assert_allclose(found, expected, 0.02)
+
+
+def test_scales_that_were_edited_into_lists_give_the_same_errors():
+    X = draw(model := true_model("diag"), 4, 50)
+    expected = model.fit(X).standard_errors(X)["means_"]
+    model = GaussianHMMEstimator(2, transition_prior=0, random_state=0).fit(X)
+    model.spread_, model.grid_floors_ = model.spread_.tolist(), model.grid_floors_.tolist()
+    assert_allclose(model.standard_errors(X)["means_"], expected, 0.01)

@@ -336,6 +336,8 @@ class Emission(Estimator):
     ) -> Self:
         """Return a copy that starts from the ``given`` values, and keeps the ``fixed`` entries."""
         new = self._replace(n_states_=n_states)
+        if hasattr(self, "spread_"):  # users may have edited the scales, which set the floors
+            new = new._with_values(self._scales().checked(self.n_columns_)._asdict())
         shapes = new.parameter_shapes()
         masks = {n: held_entries(n, m, new._constraint(n), shapes[n]) for n, m in fixed.items()}
         new._fixed = {name: mask for name, mask in masks.items() if mask.any()}
@@ -556,8 +558,6 @@ class Emission(Estimator):
 
     def _for_gradient(self) -> Self:
         """Return a family whose E-step gathers what ``_gradient`` needs."""
-        if hasattr(self, "spread_"):  # users may have edited the scales, which set the floors
-            self._scales().checked(self.n_columns_)
         return self._replace(_is_differenced=type(self)._gradient is Emission._gradient)
 
     def _gradient(self, statistics: Arrays) -> Arrays:
