@@ -11,7 +11,6 @@ from _files import explained
 from sklearn.feature_extraction.image import grid_to_graph
 
 from skhmm import HiddenMarkovField
-from skhmm.emissions import Gaussian
 
 
 def simulate():
@@ -54,12 +53,8 @@ with explained(args.file or "The simulated image"):
     else:
         noisy, truth = simulate()
         image, mask = np.atleast_3d(noisy), np.ones(noisy.shape, bool)
-    field = HiddenMarkovField(
-        args.states,
-        connectivity=grid_to_graph(*mask.shape, mask=mask),
-        emissions=Gaussian("full"),  # a colour's channels vary together
-        random_state=0,
-    )
+    graph = grid_to_graph(*mask.shape, mask=mask)
+    field = HiddenMarkovField(args.states, connectivity=graph, random_state=0)
     labels = field.fit_predict(image[mask])
 
 print(f"{len(labels):,} pixels; coupling {field.coupling_:.2f}")

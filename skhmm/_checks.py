@@ -168,6 +168,11 @@ def check_weights(sample_weight: object, n_samples: int) -> Array:
     return weights
 
 
+def relative_weights(weights: Array) -> Array:
+    """Scale weights up to a median of at least 1, or priors would swamp those that sum to 1."""
+    return weights / min(float(np.median(weights)), 1.0)
+
+
 def check_size(what: str, n_values: float, fix: str) -> None:
     """Refuse at once an array that would not fit in memory."""
     if n_values > MOST_VALUES:

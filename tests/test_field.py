@@ -1,5 +1,6 @@
 """Hidden Markov fields, against HMMs, enumeration and planted regions."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -137,12 +138,20 @@ def clipped(rng):
     return (127 * rng.normal(TRUTH, 0.8, (3, len(TRUTH))).T).clip(0, 255).astype(np.uint8)
 
 
+def correlated(n_columns, rng):
+    """Most of the noise is shared by the channels, as in a photograph or a spectrum."""
+    levels = np.outer(TRUTH, np.linspace(0, 2, n_columns)) / np.sqrt(n_columns)
+    return rng.normal(levels, 0.5) + rng.normal(size=(len(TRUTH), 1))
+
+
 @pytest.mark.parametrize(
     ("emissions", "make"),
     [
         (None, gaps),
         (None, letters),
         (None, clipped),
+        (None, partial(correlated, 3)),
+        (None, partial(correlated, 40)),
         (None, lambda rng: rng.normal(0, 3.0**TRUTH)),
         (None, lambda rng: 1e-9 * IMAGE + 1e-4),
         (Poisson(), lambda rng: rng.poisson(1 + 3 * TRUTH)),
@@ -229,6 +238,11 @@ def test_weights_repeat_fields():
     assert found == pytest.approx(weighted.score([IMAGE, IMAGE, other]))
 
 
+def test_the_scale_of_small_weights_does_not_matter():
+    weighted = on_grid().fit(IMAGE, sample_weight=np.full(len(IMAGE), 1 / len(IMAGE)))
+    assert_array_equal(weighted.labels_, on_grid().fit_predict(IMAGE))
+
+
 def test_results_do_not_depend_on_threads():
     one, two = (on_grid(n_jobs=n).fit(IMAGE).predict_proba(IMAGE) for n in (1, 2))
     assert_array_equal(one, two)
@@ -249,6 +263,8 @@ def test_an_impossible_site_is_named():
         ({}, IMAGE.reshape(SIZE, SIZE), "has 40 sites. X needs one row a site"),
         ({}, IMAGE * np.nan, "nothing to learn"),
         ({"connectivity": (SIZE, SIZE)}, IMAGE, "must be a square matrix"),
+        ({"connectivity": np.c_[GRID.row, GRID.col]}, IMAGE, "For a list of edges"),
+        ({"connectivity": abs(IMAGE[:50] - IMAGE[:50].T)}, IMAGE[:50], "as distances"),
         ({"connectivity": -GRID}, IMAGE, "negative value"),
         ({"coupling": 101}, IMAGE, "at most 100"),
         ({"emissions": Gaussian(lags=1)}, IMAGE, "can't be regressions"),

@@ -273,6 +273,8 @@ def test_every_form_of_the_data_gives_the_same_profile():
     weighted = ProfileHMMEstimator(random_state=0).fit(X, sample_weight=weights)
     repeated = ProfileHMMEstimator(random_state=0).fit(np.repeat(X, weights))
     assert_allclose(weighted.score_samples(X), repeated.score_samples(X))
+    shares = ProfileHMMEstimator(random_state=0).fit(X, sample_weight=np.full(24, 1 / 24))
+    assert_allclose(shares.score_samples(X), model.score_samples(X))
     assert model.score_samples(["", "--"]).tolist() == [0, 0]
     assert model.align([""])[0] == "-" * 40
 
@@ -366,6 +368,7 @@ def test_it_serves_the_recognisers():
         (lambda: ProfileHMMEstimator(alphabet="dna").fit(["---"]), "no residue"),
         (lambda: ProfileHMMEstimator().fit(pd.DataFrame({"a": ["ACGT"] * 3})), r"df\['name'\]"),
         (lambda: ProfileHMMEstimator.from_alignment(["ACG", "AC"]), "row 1 has 2"),
+        (lambda: ProfileHMMEstimator().fit([("a", "MKVLAWGH"), ("b", "MKVLW")]), "sequences alone"),
         (lambda: ProfileHMMEstimator(10_001).fit(["ACGT"]), "from 1 to 10,000"),
         (lambda: ProfileHMMEstimator().fit(["ACGT" * 3000]), "12,000 columns, over the limit"),
         (lambda: fitted()[0].align(["A" * 10**6]), "over the limit of 976,562"),

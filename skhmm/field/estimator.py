@@ -18,9 +18,11 @@ from .._checks import (
     check_running_options,
     check_weights,
     make_generator,
+    relative_weights,
 )
 from .._typing import Array, Data, Seed
 from ..emissions.base import Emission
+from ..emissions.gaussian import Gaussian
 from ..emissions.product import Product
 from ..models import diagnostics, parts
 from ..models.base import drop_weightless
@@ -31,6 +33,7 @@ from ..sequences.mistakes import check_ignored_labels
 from ..sequences.numbers import NOTHING_MESSAGE
 from ..sequences.packed import Sequences
 from ..training.model import standard_order
+from .covariance import with_suited_covariance
 from .graph import Graph, check_table_size, read_connectivity
 from .learning import FieldTrainer, potts_of
 from .propagation import HIGHEST_COUPLING, MOST_SWEEPS, Propagation
@@ -56,7 +59,9 @@ class HiddenMarkovField(ClusterMixin, Estimator):
         entries is not 0. A function is given each field of X, and returns such a matrix. None
         joins each row to the next.
     emissions : Emission, dict or list, default=None
-        What each state emits, as in :class:`HMMEstimator`, but without lags or covariates.
+        What each state emits, as in :class:`HMMEstimator`, but without lags or covariates. None
+        is Categorical for text and Gaussian for numbers. If all the columns are numbers, it
+        also models any noise that they share, as a colour's channels do.
     coupling : float or "auto", default="auto"
         How strongly neighbours agree, from 0 to 100. "auto" learns it: by maximum likelihood if
         the graph has no loops, and otherwise so as to predict each site best from the rest.
@@ -211,7 +216,8 @@ class HiddenMarkovField(ClusterMixin, Estimator):
         y : array-like of shape (n_samples,), default=None
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
-            How many times each field of a batch counts. The sites of one field must weigh the same.
+            How many times each field of a batch counts. If most weights are below 1, they are
+            taken as relative to their median. The sites of one field must weigh the same.
 
         Returns
         -------
@@ -225,7 +231,7 @@ class HiddenMarkovField(ClusterMixin, Estimator):
         forget_fit(self)
         everything = self._read(X, y, reset=True)
         data, weights, numbers = drop_weightless(everything, sample_weight)
-        graph = self._graph(X, data, numbers, self.n_states)
+        graph, weights = self._graph(X, data, numbers, self.n_states), relative_weights(weights)
 
         emission = parts.make_emission(self.emissions, data)
         emission = emission._fit_encoder([emission._summarise(data, weights)], None, {})
@@ -237,6 +243,8 @@ class HiddenMarkovField(ClusterMixin, Estimator):
         if not batch.count_observed(enough=1):
             raise ValueError(NOTHING_MESSAGE)
         sites = Sites.of(graph, values, weights.repeat(data.lengths), graph.rows)
+        if self.emissions is None and type(emission) is Gaussian:
+            emission = with_suited_covariance(emission, sites)
         trainer = FieldTrainer(coupling, self.max_iter, self.tol, self.verbose)
         fit_to = partial(trainer.fit, emission, self.n_init, self.n_jobs, rng)
         fit = look_past_repeats(sites, fit_to)

@@ -22,10 +22,11 @@ def read_connectivity(matrix: Data, n_sites: int, n_states: int) -> sparse.csr_a
         entries = sparse.coo_array(matrix if sparse.issparse(matrix) else np.asarray(matrix, float))
     except (TypeError, ValueError):
         entries = None
-    if entries is None or entries.ndim != 2:
+    if entries is None or entries.ndim != 2 or entries.shape[0] != entries.shape[1]:
         raise ParameterError(
             "connectivity must be a square matrix of numbers, such as grid_to_graph(height, width) "
-            f"gives, or a function that returns one; got {matrix!r:.60}."
+            f"gives, or a function that returns one; got {matrix!r:.60}. For a list of edges, use "
+            "scipy.sparse.coo_array((np.ones(len(edges)), edges.T), shape=(n_sites, n_sites))."
         )
     if entries.shape != (n_sites, n_sites):
         raise ParameterError(
@@ -37,6 +38,13 @@ def read_connectivity(matrix: Data, n_sites: int, n_states: int) -> sparse.csr_a
     is_edge = (entries.data != 0) & (entries.row != entries.col)
     if not (entries.data[is_edge] > 0).all():
         raise ParameterError("connectivity holds NaN or a negative value. Use 0 for 'not joined'.")
+    is_complete = np.count_nonzero(is_edge) > 0.95 * n_sites**2  # so there are over 20 sites
+    if is_complete and np.ptp(entries.data[is_edge].astype(float)):
+        raise ParameterError(
+            "connectivity joins nearly every pair of sites, by entries of different sizes, as "
+            "distances or similarities would. Only whether an entry is 0 matters, so pass a mask "
+            "such as distances < radius, or kneighbors_graph(positions, 6)."
+        )
     ends = entries.row[is_edge], entries.col[is_edge]
     joined = sparse.csr_array((np.ones(len(ends[0]), bool), ends), entries.shape)
     return joined + joined.T

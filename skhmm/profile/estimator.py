@@ -49,6 +49,7 @@ from .training import Trainer
 
 MOST_SYMBOLS = 2_000
 MOST_RESIDUES = 10_000_000
+_SHORTEST_SEQUENCE = 8  # characters
 _USUAL_RESIDUES = 500  # how much the usual composition counts in the background
 
 
@@ -229,8 +230,10 @@ class ProfileHMMEstimator(SequenceModel):
 
     def _summarise(self, data: Sequences, weights: Array) -> Counter:
         found = symbol_array(find_symbols(data))
+        _check_not_records(data, found)
         codes = Encoder(found, data.is_text)(np.asarray(data.values))[:, 0]
-        counts = np.bincount(codes, weights.repeat(data.lengths), FIRST_SYMBOL + len(found))
+        weights = _scaled_up(weights).repeat(data.lengths)
+        counts = np.bincount(codes, weights, FIRST_SYMBOL + len(found))
         return Counter(dict(zip(found.tolist(), counts[FIRST_SYMBOL:].tolist(), strict=True)))
 
     def _fit_encoder(self, summaries: list[Counter], continuing: bool) -> None:
@@ -300,10 +303,11 @@ class ProfileHMMEstimator(SequenceModel):
         if corpus.batch is None:
             raise TypeError("A profile can't be fitted on a Dask bag. Pass bag.compute().")
         batch, trainer = _without_empty(self._residues(corpus.batch)[0]), self._trainer()
+        scaled = replace(batch, given_weights=_scaled_up(batch.weights))
         if continuing:
-            fit = trainer.resume(batch, self._profile())
+            fit = trainer.resume(scaled, self._profile())
         else:
-            fit = trainer.fit(batch, self.n_init, self._generator(None), self.verbose)
+            fit = trainer.fit(scaled, self.n_init, self._generator(None), self.verbose)
         self._keep(*fit, batch)
         return []
 
@@ -433,6 +437,24 @@ class ProfileHMMEstimator(SequenceModel):
         data, columns = draw(profile, n_sequences, self._generator(random_state))
         X = map(codebook.spell, data.shape_like_input(np.ravel(data.values)))
         return as_batch(X), data.shape_like_input(columns)
+
+
+def _scaled_up(weights: Array) -> Array:
+    """Let the heaviest sequence count at least once, or the prior would swamp small weights.
+
+    The median won't do as the unit, as a clusterer gives most sequences next to no weight.
+    """
+    return weights / min(weights.max(), 1.0)
+
+
+def _check_not_records(data: Sequences, symbols: Array) -> None:
+    """FASTA readers give pairs of a title and a sequence, which would pass for two symbols."""
+    longest = max((s for s in symbols.tolist() if isinstance(s, str)), key=len, default="")
+    if data.lengths.max() <= 2 and len(longest) >= _SHORTEST_SEQUENCE:
+        raise ValueError(
+            f"Each item of X holds one or two whole strings, such as {longest[:30]!r}, which would "
+            "count as one symbol each. Pass the sequences alone, as in [s for title, s in records]."
+        )
 
 
 def _without_empty(batch: Batch) -> Batch:

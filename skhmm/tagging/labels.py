@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
+from .._checks import relative_weights
 from .._typing import Array, Data
 from ..sequences.alphabet import FIRST_SYMBOL, MISSING, Encoder
 from ..sequences.batch import UNLABELLED
@@ -46,10 +47,9 @@ class Labelled:
         return counts / counts.sum()
 
     def with_relative_weights(self) -> "Labelled":
-        """Smoothing is in counts, and would swamp weights that were scaled to sum to 1."""
         if self.weights.min() >= 1:
             return self
-        return replace(self, weights=self.weights / min(float(np.median(self.weights)), 1.0))
+        return replace(self, weights=relative_weights(self.weights))
 
     def where(self, is_kept: Array) -> "Labelled":
         """Keep some steps. Each unbroken stretch of a sequence becomes a sequence."""

@@ -18,6 +18,7 @@ from .._checks import (
     check_running_options,
     check_weights,
     make_generator,
+    relative_weights,
     warn_user,
 )
 from .._typing import Array, Data, Seed
@@ -192,7 +193,7 @@ class HMMTranscriber(OptionalEstimatorMixin, Estimator):
                 f"y must have from 1 to {MOST_WORDS:,} distinct words; got {len(self.words_):,}."
             )
         data, weights, numbers = drop_weightless(data, weights)
-        weights = weights / min(np.median(weights), 1.0)  # or the priors would swamp small ones
+        weights = relative_weights(weights)
         transcripts = [transcripts[number] for number in numbers]
         _warn_if_raw(data, transcripts)
         pauses = self._settle_pauses(transcripts, numbers)
