@@ -25,7 +25,8 @@ class Rows:
     def __post_init__(self) -> None:
         self.is_free = self.is_free & ~self.is_held
         self.prior = self.prior * self.is_free
-        self._holds_some, self._has_prior = self.is_held.any(), self.prior > 0
+        self._holds_some, self._counted = self.is_held.any(), np.flatnonzero(self.prior)
+        self._pseudo_counts = self.prior.take(self._counted)
 
     def maximise(self, counts: Array, old: Array) -> Array:
         """Share what the held entries leave of each row in proportion to the counts."""
@@ -36,8 +37,10 @@ class Rows:
         return np.where(self.is_free, rest * shares, old)
 
     def log_prior(self, probabilities: Array) -> float:
-        counted = self._has_prior & (probabilities > 0)
-        return float(self.prior[counted] @ np.log(probabilities[counted]))
+        if not len(self._counted):
+            return 0.0
+        values = probabilities.take(self._counted)
+        return float(self._pseudo_counts.dot(np.log(values, out=values, where=values > 0)))
 
 
 @dataclass
@@ -70,7 +73,8 @@ class TransitionLearner:
         rest = 1 - moves.sum(axis=1)
         end = np.where(has_end & (rest > SUM_TOLERANCE), rest, 0.0)
         given["transmat"] = check_probabilities("transmat_init", moves, moves.shape, 1 - end)
-        if (forbidden := np.argwhere((moves > 0) & ~topology.moves)).size:
+        if (is_forbidden := (moves > 0) & ~topology.moves).any():
+            forbidden = np.argwhere(is_forbidden)
             raise ParameterError(
                 f"transmat_init allows a move from state {forbidden[0, 0]} to {forbidden[0, 1]}, "
                 "which the topology forbids. Set it to 0, or change the topology."

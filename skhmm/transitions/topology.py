@@ -46,7 +46,8 @@ class Topology(NamedTuple):
 
     def is_ordered(self, branch: Array) -> bool:
         """Tell whether a branch's states can only be passed through in rising order."""
-        return len(branch) > 1 and not np.tril(self.moves[np.ix_(branch, branch)], -1).any()
+        sources, targets = self.moves[branch][:, branch].nonzero()
+        return len(branch) > 1 and bool((sources <= targets).all())
 
     def is_positional(self, branch: Array) -> bool:
         """Tell whether an ordered branch spends one step in each state but its last."""
