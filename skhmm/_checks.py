@@ -10,7 +10,6 @@ from numbers import Integral, Real
 import numpy as np
 from sklearn.utils import check_random_state
 
-from ._jit import lean_kernel
 from ._typing import Array, Seed
 
 MOST_VALUES = 250_000_000
@@ -24,6 +23,8 @@ class ParameterError(ValueError, TypeError):
 
 
 def check_integer(name: str, value: object, low: int = 1, high: float = math.inf) -> int:
+    if type(value) is int and low <= value <= high:  # the abstract types are slow to test
+        return value
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         limits = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
         raise ParameterError(f"{name} must be an integer {limits}; got {value!r}.")
@@ -31,7 +32,7 @@ def check_integer(name: str, value: object, low: int = 1, high: float = math.inf
 
 
 def check_non_negative(name: str, value: object) -> float:
-    if type(value) is float and 0 <= value < math.inf:  # the abstract types are slow to test
+    if type(value) is float and 0 <= value < math.inf:
         return value
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
         raise ParameterError(f"{name} must be a finite number of at least 0; got {value!r}.")
@@ -78,7 +79,7 @@ def make_generator(random_state: Seed) -> np.random.Generator:
 def check_floats(name: str, value: object, shape: tuple[int, ...] | None = None) -> Array:
     """Return ``value`` as a new, finite float64 array in C order."""
     array = as_real_array(name, value, shape)
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < array.size:
         raise ParameterError(f"{name} must be finite, but holds NaN or inf.")
     return array
 
@@ -115,29 +116,11 @@ def as_real_array(name: str, value: object, shape: tuple[int, ...] | None = None
     return array
 
 
-@lean_kernel
-def _are_distributions(values: Array, width: int, total: float) -> bool:
-    """The usual case in one call, as every call to a model checks its parameters."""
-    for first in range(0, len(values), width):
-        rest = total
-        for i in range(first, first + width):
-            rest -= values[i] if values[i] >= 0 else np.inf
-        if not abs(rest) <= SUM_TOLERANCE:
-            return False
-    return True
-
-
 def check_probabilities(
     name: str, value: object, shape: tuple[int, ...], total: Array | float = 1.0
 ) -> Array:
     """Return ``value`` as floats, given that each row is non-negative and sums to ``total``."""
     array = as_real_array(name, value, shape)
-    if (
-        isinstance(total, float)
-        and array.size
-        and _are_distributions(array.ravel(), shape[-1], total)
-    ):
-        return array
     if not np.minimum.reduce(array, None, initial=0.0) >= 0:
         raise ParameterError(
             f"{name} holds {array.min()}, but a probability is never negative or NaN."

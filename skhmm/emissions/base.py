@@ -8,6 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from operator import attrgetter
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -41,6 +42,7 @@ from .scales import N_QUANTILES, Scales, measure_columns
 Summary: TypeAlias = Any
 """What a family must know of some training data to encode it. Only that family reads it."""
 _COMPILED = {"log_prob": "_scorer", "statistics": "_adder", "update": "_maximise"}
+_get_scales = attrgetter(*(name + "_" for name in Scales._fields))
 _SUMMARY_WIDTH = 64  # a column's scale needs fewer steps than a start does
 _BOUNDED = ("angle", "binary")
 _POOLED_SHARE = 0.01  # of each state's start; a probability that starts at 0 could never grow
@@ -271,7 +273,7 @@ class Emission(Estimator):
     def _held(self, name: str) -> Array:
         """Mark the entries of a parameter that ``fixed`` holds."""
         is_held = self._fixed[name] if name in self._fixed else False  # noqa: SIM401
-        return np.broadcast_to(is_held, self.parameter_shapes()[name])
+        return np.full(self.parameter_shapes()[name], is_held)
 
     def _is_fixed(self, name: str) -> bool:
         """Tell whether ``fixed`` holds the whole of a parameter."""
@@ -411,7 +413,7 @@ class Emission(Estimator):
         )
 
     def _scales(self) -> Scales:
-        return Scales(*[getattr(self, name + "_") for name in Scales._fields])
+        return Scales(*_get_scales(self))
 
     def _encode(
         self, data: Sequences, warn: bool = True, outliers: list[Outlier] | None = None

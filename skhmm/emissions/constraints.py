@@ -61,7 +61,7 @@ def typical_value(constraint: str, shape: tuple[int, ...]) -> Array:
 def count_free(constraint: str, is_free: Array) -> int:
     """Count the degrees of freedom of a parameter, whose marked entries are learned."""
     if constraint == "simplex":
-        return int((is_free.sum(axis=-1) - 1).clip(0).sum())
+        return int(np.count_nonzero(is_free) - np.count_nonzero(is_free.any(axis=-1)))
     return int(np.count_nonzero(np.triu(is_free) if constraint == "covariance" else is_free))
 
 

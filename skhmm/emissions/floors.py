@@ -24,7 +24,7 @@ def variance_floors(
     """
     usual = share * squared_units(scales)
     if (variances >= np.maximum(usual, scales.grid_floors.max(axis=1))).all():
-        return np.broadcast_to(usual, variances.shape)
+        return usual + np.zeros(variances.shape)
     distances = (means[..., np.newaxis] - scales.quantiles) ** 2
     narrowest = scales.narrowest[np.arange(len(usual)), distances.argmin(axis=-1)]
     is_believed = (counts >= FEWEST_STEPS) & (narrowest > 0)

@@ -219,12 +219,12 @@ class Gaussian(Emission):
             return statistics
         shift = (self.means_ - old.means_).reshape(-1, self.n_columns_)
         first = statistics["first"] - statistics["weight"] * shift
-        change = (statistics["first"] + first) / 2
+        both = statistics["first"] + first
         if self._has_matrices:
-            cross = change[:, :, np.newaxis] * shift[:, np.newaxis]
+            cross = both[:, :, np.newaxis] / 2 * shift[:, np.newaxis]
             second = statistics["second"] - (cross + cross.swapaxes(1, 2))
         else:
-            second = statistics["second"] - 2 * change * shift
+            second = statistics["second"] - both * shift
         return statistics | {"first": first, "second": second}
 
     def _maximise(self, statistics: Arrays) -> Self:
@@ -240,7 +240,7 @@ class Gaussian(Emission):
         new.covariances_ = ratio(second, weight, self.covariances_)
         if self._has_floor:
             # A floor that follows the data only stops a variance from shrinking, so EM never falls.
-            variances = new._variances() * (_THINNEST if self._has_matrices else 1)
+            variances = new._variances() * _THINNEST if self._has_matrices else new._variances()
             floors = self._variance_floors(new.means_, variances, counts)
             is_believed = (
                 weight[..., 0, :] >= _STEPS_A_CHANNEL * self.n_columns_

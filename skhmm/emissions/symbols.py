@@ -17,7 +17,7 @@ from ..sequences.alphabet import (
     symbol_array,
 )
 from ..sequences.mapped import Steps, blocks, convert_steps
-from ..sequences.numbers import NOTHING_MESSAGE, is_missing
+from ..sequences.numbers import NOTHING_MESSAGE, find_missing
 from ..sequences.packed import Sequences
 
 _UNSEEN_COUNT = 0.5
@@ -142,7 +142,7 @@ def read_alphabet(symbols: Any) -> Array:
         raise ParameterError(
             f"symbols must be a string or a list of hashable values; got {symbols!r:.60}."
         ) from None
-    if not n_distinct or n_distinct < len(alphabet) or any(map(is_missing, alphabet.tolist())):
+    if not n_distinct or n_distinct < len(alphabet) or find_missing(alphabet).any():
         raise ParameterError(
             "symbols must list each symbol once, and can't be empty or hold None or NaN, which "
             f"mean a missing step; got {symbols!r:.60}."

@@ -68,6 +68,8 @@ def read_times(times: Any) -> tuple[Array, str | None]:
 
 def index_of(X: Data) -> Any:
     """Return the index of a pandas frame or Series, and None for anything else."""
+    if isinstance(X, np.ndarray | None):
+        return None
     is_indexed = dependencies.is_pandas_dataframe(X) or dependencies.is_pandas_series(X)
     return X.index if is_indexed else None
 
