@@ -130,3 +130,9 @@ def test_an_impossible_sequence_is_refused():
     never = PoissonHMMEstimator.from_parameters(startprob=[1], transmat=[[1]], rates=[0])
     with pytest.raises(ValueError, match="impossible"):
         never.residuals([[0], [1]])
+
+
+def test_a_sample_of_one_column_of_symbols_is_read_back_as_its_sequences():
+    model = true_model("categorical")
+    X, states = model.sample(3, 7, random_state=0)
+    assert model.residuals(X, 0).shape == (3, 7, 1) and model.predict(X).shape == states.shape

@@ -236,7 +236,8 @@ def sample(
     states = batch.shape_like_input(draws.states)
     if columns.names:
         return columns.frames(draws.columns, batch.offsets), states
-    if width == 1 and has_symbols(model.emission):
+    # HMMEstimator would read (sequences, steps) as one series, so its symbols keep their column.
+    if width == 1 and has_symbols(model.emission) and hmm._rows != "steps":
         return batch.shape_like_input(draws.columns[0]), states
     return batch.shape_like_input(columns.steps(draws.columns)), states
 
