@@ -7,6 +7,7 @@ case, and are not aligned with each other. With no file, the family is simulated
 
 import argparse
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,7 @@ if args.output:
     print(f"{len(X)} {profile.alphabet_} sequences, {profile.n_columns_} columns")
     print(f"Consensus: {profile.consensus_}")
 else:
+    sys.stdout.reconfigure(encoding="utf-8")  # as the titles were read
     print(fasta, end="")
 if args.plot:
     from skhmm.plot import plot_profile

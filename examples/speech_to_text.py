@@ -8,6 +8,7 @@ The features need kaldi-native-fbank: pip install -e ".[speech]".
 
 import argparse
 import re
+import struct
 import tempfile
 from pathlib import Path
 
@@ -48,34 +49,41 @@ def features(path):
     with explained(path):
         import kaldi_native_fbank as kaldi
 
-        rate, sound = wavfile.read(path)
+        try:
+            rate, sound = wavfile.read(path)
+        except struct.error:
+            raise ValueError("the file ends within its header.") from None
         if len(sound) < rate / 10:
             raise ValueError("the recording is shorter than a tenth of a second.")
-        sound = sound.reshape(len(sound), -1).mean(axis=1)
+        # The loudest channel: in a mean, two microphones may cancel each other.
+        sound = max(sound.reshape(len(sound), -1).T.astype(float), key=np.std)
         sound = signal.resample_poly(sound - sound.mean(), RATE, rate)
-        # One level for every file, whatever its format; faint noise gives exact silence a spectrum.
-        sound = np.random.default_rng(0).normal(10_000 * sound / (abs(sound).max() or 1), 10)
+        # One level for every file, whatever its format. Faint noise makes all silences alike.
+        sound = np.random.default_rng(0).normal(10_000 * sound / (abs(sound).max() or 1), 50)
         options = kaldi.MfccOptions()
         options.frame_opts.dither = 0
+        options.mel_opts.high_freq = 3600  # Hz; a file at 8 kHz has nothing higher
         mfcc = kaldi.OnlineMfcc(options)
         mfcc.accept_waveform(RATE, sound.tolist())
         return np.array([mfcc.get_frame(i) for i in range(mfcc.num_frames_ready)])
 
 
 def transcript(path):
-    """Return the words of the text file beside a recording, without case or punctuation."""
-    with explained(path.with_suffix(".txt")):
-        return re.findall(r"[^\s.,;:!?\"]+", " ".join(read_lines(path.with_suffix(".txt"))).lower())
+    """Return the words of a text file, without case or punctuation."""
+    with explained(path):
+        return re.findall(r"[^\s.,;:!?\"“”]+", " ".join(read_lines(path)).lower().replace("’", "'"))
 
 
 def main(folder):
-    paths = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".wav")
-    train = [path for path in paths if path.with_suffix(".txt").exists()]
+    files = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    paths = [path for path in files if path.suffix.lower() == ".wav"]
+    texts = {path.stem: path for path in files if path.suffix.lower() == ".txt"}
+    train = [path for path in paths if path.stem in texts]
     new, test = [path for path in paths if path not in train], train[4::5]
     if not test:
         raise ValueError(f"expected 5 or more WAV files with a .txt beside them; got {len(train)}.")
     del train[4::5]
-    X, y = list(map(features, train)), list(map(transcript, train))
+    X, y = list(map(features, train)), [transcript(texts[path.stem]) for path in train]
     try:
         transcriber = HMMTranscriber(random_state=0).fit(X, y)
     except ValueError as error:
@@ -86,7 +94,8 @@ def main(folder):
     print(f"Where they lie in {train[0].name}:")
     for start, stop, word in transcriber.align(X[:1], y[:1])[0]:
         print(f"  {start * STEP:5.2f} to {stop * STEP:5.2f} s  {word}")
-    score = transcriber.score(list(map(features, test)), list(map(transcript, test)))
+    said = [transcript(texts[path.stem]) for path in test]
+    score = transcriber.score(list(map(features, test)), said)
     print(f"Held-out word errors: {1 - score:.1%} in {len(test)} recordings")
     for path in new:
         print(f"{path.name}:", *transcriber.predict([features(path)])[0])

@@ -85,18 +85,22 @@ def test_speech_to_text_reads_any_wav_and_names_a_bad_one(run):
         sound = np.ravel([[np.sin(2 * np.pi * pitches[w] * times), 0 * times] for w in words])
         forms = [
             (2e4 * sound).astype("i2"),
-            np.c_[sound, sound] / 9,
+            np.c_[sound, -sound] / 9,
             (128 + 99 * sound).astype("u1"),
         ]
         wavfile.write(f"{n:02}.WAV", rate, forms[n % 3])
         if n < 15:
-            write(as_windows_saves(", ".join(words).capitalize() + "."), f"{n:02}.txt")
+            write(as_windows_saves(", ".join(words).capitalize() + "."), f"{n:02}.TXT")
+    write("what macOS leaves on a memory stick", "._15.WAV")
     assert run("speech_to_text", ".").endswith(f"15.WAV: {' '.join(words)}\n")
-    write(100 * "low ", "06.txt")
+    write(100 * "low ", "06.TXT")
     with pytest.raises(SystemExit, match="06.WAV is too short"):
         run("speech_to_text", ".")
     write("no sound", "02.WAV")
     with pytest.raises(SystemExit, match="02.WAV: File format"):
+        run("speech_to_text", ".")
+    write(Path("01.WAV").read_bytes()[:30], "02.WAV")
+    with pytest.raises(SystemExit, match="02.WAV: the file ends"):
         run("speech_to_text", ".")
 
 
