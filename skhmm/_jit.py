@@ -1,6 +1,8 @@
 """The one way in which this package compiles a function."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from numba import njit
@@ -11,10 +13,23 @@ from ._typing import Array
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes so many objects that looking for garbage takes a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def kernel(function: Callable[..., Any], allocates: bool = True) -> Any:
     """Compile a function that Python calls: serial, free of the GIL and cached on disk."""
     compiled = njit(nogil=True, _nrt=allocates, **_OPTIONS)(function)
     compiled._cache = KernelCache(function)  # numba has no public way to give it a cache
+    compiled.compile = _collector_paused()(compiled.compile)
     return compiled
 
 
