@@ -10,7 +10,7 @@ from ..sequences.packed import concatenated_ranges
 from .chain import Chain
 from .lanes import NO_SEAM, Pieces, Tiles, make_tiles
 
-_TILE_VECTORS = 2**13  # 1 MB, which the second-level cache holds
+_TILE_VECTORS = 2**14  # 2 MB. At half that, Python and waits for the GIL added a quarter.
 _GROUP_VECTORS = 2**19  # 64 MB, the most that one array of a group may take
 _CACHED_VECTORS = 2**16  # 8 MB, which the last-level cache holds
 _LONGEST_WHOLE, _LONGEST_PIECE, _SHORTEST_PIECE = 4096, 2048, 128
