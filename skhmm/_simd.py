@@ -286,13 +286,18 @@ def _biased_exponent(typing: Any, x: Any, rounder: Any) -> Any:
 
 
 @inlined
+def exp_in_range(x: Vector) -> Vector:
+    """``e**x`` for ``-700 <= x < 700``."""
+    rounded = fma(x, 1 / math.log(2.0), _ROUNDER)
+    power = rounded - _ROUNDER
+    rest = fma(power, -_LN2_LOW, fma(power, -_LN2_HIGH, x))
+    return _times_power_of_two(_exp_series(rest), rounded)
+
+
+@inlined
 def exp(x: Vector) -> Vector:
     """``e**x`` for ``x < 700``. It is 0 for NaN and below -700, so it is never denormal."""
-    clamped = maximum(x, -700.0)
-    rounded = fma(clamped, 1 / math.log(2.0), _ROUNDER)
-    power = rounded - _ROUNDER
-    rest = fma(power, -_LN2_LOW, fma(power, -_LN2_HIGH, clamped))
-    return where(x > -700.0, _times_power_of_two(_exp_series(rest), rounded), 0.0)
+    return where(x > -700.0, exp_in_range(maximum(x, -700.0)), 0.0)
 
 
 @inlined

@@ -10,71 +10,74 @@ from .._simd import BLOCK, Vector, any_lane, load, maximum, registers, splat, st
 from .._typing import Array
 from .logspace import or_zero
 from .scaled import ENTRY, LAST
+from .transpose import SLICE_WIDTH, read_slices
 
-_TARGETS = BLOCK if BLOCK > 2 else 1  # each takes two vectors: its best value, and where from
+_MOST_SELECTED = BLOCK  # up to here, trying every state's weight is quicker than looking one up
 
 
 @subroutine
 def dense_forward(
-    log_weights: Array,
-    scores: Array,
-    top: int,
-    n_rows: int,
-    lengths: Vector,
-    best: Array,
-    sources: Array,
-    notes: Array,
+    log_weights: Array, scores: Array, top: int, n_rows: int, lengths: Vector, notes: Array
 ) -> Vector:
     """``best[t, j] = scores[t, j] + max_i(best[t - 1, i] + log_weights[j, i])``, less its peak.
 
-    The best source of each state replaces its score. Returns each lane's sum of those peaks.
+    ``best`` replaces ``scores``. Returns each lane's sum of those peaks. ``log_weights`` is padded
+    with -inf to whole blocks and slices.
     """
-    n_states, gained = len(log_weights), splat(0.0)
-    priors, chosen = registers(), registers()
+    n_states, gained, priors = scores.shape[1], splat(0.0), registers()
     for t in range(n_rows):
-        now, before, row = t & 1, (t - 1) & 1, top + t
-        for k in range(0 if t else n_states):
-            store(best, (now, k), load(notes, (ENTRY, k)))
-        for first in range(0, n_states if t else 0, _TARGETS):
-            source = splat(0.0)
-            for n in range(_TARGETS):
-                priors[n], chosen[n] = splat(-np.inf), source
+        row = top + t
+        for first in range(0, n_states if t else 0, BLOCK):
+            for n in range(BLOCK):
+                priors[n] = splat(-np.inf)
             for i in range(n_states):
-                value = load(best, (before, i))
-                for n in range(_TARGETS):
-                    target = np.uint64(min(first + n, n_states - 1))
-                    candidate = value + log_weights[target, np.uint64(i)]
-                    chosen[n] = where(candidate > priors[n], source, chosen[n])
-                    priors[n] = maximum(candidate, priors[n])
-                source += 1.0
-            for n in range(_TARGETS):
-                store(best, (now, first + n), priors[n])
-                store(sources, (0, first + n), chosen[n])
+                before = load(scores, (row - 1, i))
+                for n in range(BLOCK):
+                    candidate = before + log_weights[np.uint64(first + n), np.uint64(i)]
+                    priors[n] = maximum(priors[n], candidate)
+            for n in range(BLOCK):
+                store(notes, (ENTRY, first + n), priors[n])
         peak = splat(-np.inf)
         for k in range(n_states):
-            peak = maximum(peak, load(best, (now, k)) + load(scores, (row, k)))
+            peak = maximum(peak, load(notes, (ENTRY, k)) + load(scores, (row, k)))
         centre = or_zero(peak)
         for k in range(n_states):
-            store(best, (now, k), (load(scores, (row, k)) - centre) + load(best, (now, k)))
-            store(scores, (row, k), load(sources, (0, k)))
+            store(scores, (row, k), (load(scores, (row, k)) - centre) + load(notes, (ENTRY, k)))
         gained += where(lengths > t, peak, 0.0)
         ending = lengths == t + 1
         for k in range(n_states if any_lane(ending) else 0):
-            store(notes, (LAST, k), where(ending, load(best, (now, k)), load(notes, (LAST, k))))
+            store(notes, (LAST, k), where(ending, load(scores, (row, k)), load(notes, (LAST, k))))
     return gained
 
 
 @subroutine
 def dense_trace_back(
-    sources: Array, top: int, n_rows: int, lengths: Vector, last_state: Vector, paths: Array
+    log_weights: Array,
+    best: Array,
+    top: int,
+    n_rows: int,
+    lengths: Vector,
+    last_state: Vector,
+    paths: Array,
+    into_state: Array,
 ) -> None:
-    """Follow the best sources back from each lane's last state."""
-    state = last_state
-    for t in range(n_rows - 1, -1, -1):
-        state = where(lengths > t + 1, state, last_state)
+    """Follow the best paths back from each lane's last state.
+
+    Finding the best source again, for the one state on the path, is cheaper than keeping them all.
+    """
+    n_states, width = best.shape[1], log_weights.shape[1]
+    has_few_states, state = n_states <= _MOST_SELECTED, last_state
+    store(paths, (top + n_rows - 1, 0), state)
+    for t in range(n_rows - 2, -1, -1):
+        for first in range(0, 0 if has_few_states else n_states, SLICE_WIDTH):
+            read_slices(log_weights, paths, top + t + 1, width, first, into_state, first)
+        peak, source = splat(-np.inf), splat(0.0)
+        for i in range(n_states):
+            weight = load(into_state, i)
+            for j in range(n_states if has_few_states else 0):
+                weight = where(state == j, log_weights[np.uint64(j), np.uint64(i)], weight)
+            candidate = load(best, (top + t, i)) + weight
+            source = where(candidate > peak, i, source)
+            peak = maximum(candidate, peak)
+        state = where(lengths > t + 1, source, last_state)
         store(paths, (top + t, 0), state)
-        earlier, candidate = state, splat(0.0)
-        for k in range(sources.shape[1]):
-            earlier = where(state == candidate, load(sources, (top + t, k)), earlier)
-            candidate += 1.0
-        state = earlier

@@ -19,6 +19,7 @@ from .scaled import N_NOTES
 from .scratch import lane_array, release_large_arrays
 from .stitching import stitch
 from .sweep import Counts, Seams, Task, Tile, Work, dense_sweep, log_sweep, scaled_sweep
+from .transpose import SLICE_WIDTH
 
 _NO_COUNTS = Counts(np.zeros(0), np.zeros((0, 0)), np.zeros(0))
 _NO_WEIGHTS = np.zeros(0)
@@ -217,8 +218,9 @@ class Runner:
             np.zeros(len(groups), bool),
         )
         if task.best_only and not (task.stepwise or task.counting) and self._is_dense:
-            by_target = chain.arc_log_weight.reshape(chain.n_states, -1)
-            dense_sweep(chain, by_target, task, seams, counts, groups, scores, paths, work, totals)
+            by_target = self._log_weights_by_target
+            rows = lane_array("into state", len(by_target)), work.notes
+            dense_sweep(chain, by_target, task, seams, counts, groups, scores, paths, *rows, totals)
             return tile
         shared = chain, matrices, xi, task, seams, counts, groups, weights, scores, in_logs
         if not may_scale or scaled_sweep(*shared, gains, work, totals, is_done) < len(groups):
@@ -226,6 +228,13 @@ class Runner:
         if self.matrices and sums and matrices is not None and xi is not None:
             self.matrices.add_statistics(covariates, matrices, xi, sums)
         return tile
+
+    @cached_property
+    def _log_weights_by_target(self) -> Array:
+        n_states = self.chain.n_states
+        padded = np.full((-(-n_states // SLICE_WIDTH) * SLICE_WIDTH,) * 2, -np.inf)
+        padded[:n_states, :n_states] = self.chain.arc_log_weight.reshape(n_states, n_states)
+        return padded
 
     @property
     def _is_dense(self) -> bool:

@@ -17,7 +17,7 @@ from .._simd import (
     BLOCK,
     Vector,
     any_lane,
-    exp,
+    exp_in_range,
     fma,
     lane_sum,
     load,
@@ -47,7 +47,7 @@ N_NOTES = 6
 @inlined
 def exp_above_floor(log_value: Vector) -> Vector:
     """``exp``, but what is merely tiny becomes just less than ``FLOOR``, and never 0."""
-    return where(log_value > -np.inf, exp(maximum(log_value, _LOG_BELOW_FLOOR)), 0.0)
+    return where(log_value > -np.inf, exp_in_range(maximum(log_value, _LOG_BELOW_FLOOR)), 0.0)
 
 
 @inlined

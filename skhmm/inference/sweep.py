@@ -257,20 +257,22 @@ def dense_sweep(
     groups: Array,
     scores: Array,
     paths: Array,
-    work: Work,
+    into_state: Array,
+    notes: Array,
     totals: Array,
 ) -> None:
     """Find the best paths, and their log probabilities, where every move is allowed."""
-    (sources, best, notes), n_states, top = work, len(chain.log_start), np.int64(0)
+    n_states, top = len(chain.log_start), np.int64(0)
     for number in range(len(groups)):
         group, n_rows = groups[number], groups[number, ROWS, 0]
         lengths = load(group, ROWS)
         _enter(chain, seams, group, notes)
-        total = dense_forward(log_weights, scores, top, n_rows, lengths, best, sources, notes)
+        total = dense_forward(log_weights, scores, top, n_rows, lengths, notes)
         total += _leave(chain, seams, group, notes, task.best_only)
         _turn(task, seams, group, total, totals, totals, notes)
         if task.backward:
-            dense_trace_back(scores, top, n_rows, lengths, _best_last_state(notes, n_states), paths)
+            last = _best_last_state(notes, n_states)
+            dense_trace_back(log_weights, scores, top, n_rows, lengths, last, paths, into_state)
             _mark(notes, np.int64(ENTRY), n_states, load(paths, (top, 0)))
             _finish(task, seams, counts, group, notes[ENTRY], None, top, notes)
         top += n_rows

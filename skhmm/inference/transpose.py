@@ -23,7 +23,7 @@ def _shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
 
 
 def _mover(emit: Callable[[Any, list[Any], Any, Any], None]) -> Any:
-    """Make an intrinsic from ``emit(builder, slice pointers, pointer to rows, element type)``."""
+    """Make an intrinsic from ``emit(builder, slice pointers, row pointers, element type)``."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def data(position: int) -> Any:
@@ -48,8 +48,9 @@ def _mover(emit: Callable[[Any, list[Any], Any, Any], None]) -> Any:
             slices.append(
                 builder.bitcast(pointer, ir.VectorType(element, SLICE_WIDTH).as_pointer())
             )
-        rows = builder.gep(data(5), [builder.mul(integer(6), wide(LANES))])
-        rows = builder.bitcast(rows, ir.VectorType(element, SLICE_WIDTH * LANES).as_pointer())
+        top = builder.gep(data(5), [builder.mul(integer(6), wide(LANES))])
+        top = builder.bitcast(top, ir.VectorType(element, LANES).as_pointer())
+        rows = [builder.gep(top, [wide(row)]) for row in range(SLICE_WIDTH)]
         emit(builder, slices, rows, element)
         return context.get_dummy_value()
 
@@ -62,28 +63,45 @@ def _mover(emit: Callable[[Any, list[Any], Any, Any], None]) -> Any:
     return intrinsic(typing)
 
 
-def _read(builder: Any, slices: list[Any], rows: Any, element: Any) -> None:
-    parts = [
-        builder.load(pointer, align=1, typ=ir.VectorType(element, SLICE_WIDTH))
-        for pointer in slices
-    ]
-    while len(parts) > 1:
-        both = list(range(2 * parts[0].type.count))
-        parts = [
-            _shuffle(builder, a, b, both) for a, b in zip(parts[::2], parts[1::2], strict=True)
-        ]
-    by_row = [lane * SLICE_WIDTH + row for row in range(SLICE_WIDTH) for lane in range(LANES)]
-    builder.store(_shuffle(builder, parts[0], parts[0], by_row), rows, align=1)
+def _transpose(builder: Any, vectors: list[Any]) -> list[Any]:
+    """Transpose the 4 x 4 blocks that four vectors make side by side.
+
+    Given one general shuffle instead of these two rounds, LLVM took twice as long with AVX2.
+    """
+
+    def mix(a: Any, b: Any, picks: tuple[int, ...]) -> Any:
+        return _shuffle(builder, a, b, [n + pick for n in range(0, LANES, 4) for pick in picks])
+
+    evens, odds = (0, LANES, 2, LANES + 2), (1, LANES + 1, 3, LANES + 3)
+    lows, highs = (0, 1, LANES, LANES + 1), (2, 3, LANES + 2, LANES + 3)
+    a, b, c, d = vectors
+    pairs = [(mix(a, b, picks), mix(c, d, picks)) for picks in (evens, odds)]
+    return [mix(ab, cd, picks) for picks in (lows, highs) for ab, cd in pairs]
 
 
-def _write(builder: Any, slices: list[Any], rows: Any, element: Any, adding: bool = False) -> None:
-    block = builder.load(rows, align=1, typ=ir.VectorType(element, SLICE_WIDTH * LANES))
-    by_lane = [row * LANES + lane for lane in range(LANES) for row in range(SLICE_WIDTH)]
-    block = _shuffle(builder, block, block, by_lane)
+def _join(builder: Any, parts: list[Any]) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    a, b = _join(builder, parts[: len(parts) // 2]), _join(builder, parts[len(parts) // 2 :])
+    return _shuffle(builder, a, b, list(range(2 * a.type.count)))
+
+
+def _read(builder: Any, slices: list[Any], rows: list[Any], element: Any) -> None:
+    kind = ir.VectorType(element, SLICE_WIDTH)
+    parts = [builder.load(pointer, align=1, typ=kind) for pointer in slices]
+    vectors = [_join(builder, parts[n::SLICE_WIDTH]) for n in range(SLICE_WIDTH)]
+    for vector, row in zip(_transpose(builder, vectors), rows, strict=True):
+        builder.store(vector, row, align=1)
+
+
+def _write(
+    builder: Any, slices: list[Any], rows: list[Any], element: Any, adding: bool = False
+) -> None:
+    kind = ir.VectorType(element, LANES)
+    vectors = _transpose(builder, [builder.load(row, align=1, typ=kind) for row in rows])
     for lane, pointer in enumerate(slices):
-        values = _shuffle(
-            builder, block, block, list(range(lane * SLICE_WIDTH, (lane + 1) * SLICE_WIDTH))
-        )
+        vector, first = vectors[lane % SLICE_WIDTH], lane - lane % SLICE_WIDTH
+        values = _shuffle(builder, vector, vector, list(range(first, first + SLICE_WIDTH)))
         if adding:
             values = builder.fadd(values, builder.load(pointer, align=1, typ=values.type))
         builder.store(values, pointer, align=1)
