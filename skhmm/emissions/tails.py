@@ -1,7 +1,7 @@
 """Where observations lie in their distributions, which is what residuals measure.
 
 *Tails* are three arrays, stacked: the probability of a value below x, of x itself, and of a value
-above it. Each is computed apart, as 1 minus the others would round to 0 far from the middle.
+above it. Far from the middle each is computed apart, as 1 minus the others would round to 0.
 """
 
 from typing import TYPE_CHECKING
@@ -20,10 +20,18 @@ _MOST_DRAWS, _FEWEST_DRAWS, _MOST_DRAWN_VALUES = 2**17, 10_000, 2**23
 
 def of_scipy(distribution: Distribution, x: Array) -> Array:
     """The tails of a frozen SciPy distribution, whose parameters broadcast against ``x``."""
-    above = distribution.sf(x)
+    up_to = distribution.cdf(x)
+    # The upper tail can cost ten times as much, so it is computed only where digits are at stake.
+    above, is_far = 1 - up_to, up_to > 1 - 1e-5
+
+    def far(values: Array) -> Array:
+        return np.broadcast_to(values, is_far.shape)[is_far]
+
+    named = {name: far(values) for name, values in distribution.kwds.items()}
+    above[is_far] = distribution.dist.sf(far(x), *map(far, distribution.args), **named)
     if hasattr(distribution, "pmf"):
         return np.array([distribution.cdf(x - 1), distribution.pmf(x), above])
-    return np.array([distribution.cdf(x), 0 * above, above])
+    return np.array([up_to, 0 * above, above])
 
 
 def of_angles(means: Array, concentrations: Array, angles: Array) -> Array:
