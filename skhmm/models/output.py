@@ -4,13 +4,12 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-import narwhals as nw
 import numpy as np
 
 from .._typing import Array
 from ..sequences.design import Column, observed_labels
 from ..sequences.features import find_columns, fitted_width
-from ..sequences.frames import make_frame
+from ..sequences.frames import make_frame, split_frame
 from ..sequences.packed import as_batch
 from .parts import read_parts
 
@@ -64,9 +63,8 @@ class OutputColumns:
         """Make a frame for each sequence out of some of the columns, by number."""
         order = sorted(columns, key=self.positions.__getitem__ if self.positions else None)
         named = {(self.names or [])[i]: columns[i] for i in order}
-        frame = nw.from_native(make_frame(named, self.library))
-        pieces = [frame[start:stop] for start, stop in pairwise(offsets.tolist())]
-        return as_batch([nw.maybe_reset_index(piece).to_native() for piece in pieces])
+        frame = make_frame(named, self.library)
+        return as_batch(split_frame(frame, list(pairwise(offsets.tolist()))))
 
     def steps(self, columns: dict[int, Array]) -> Array:
         """Put all the columns in one array, where the ones that a model ignores are missing."""

@@ -186,8 +186,16 @@ def keep_columns(frame: Any, names: Sequence[str]) -> Any:
 
 def slice_rows(X: Data, bounds: Sequence[tuple[int, int]]) -> list[Any]:
     """Cut a frame, a Series, an array or a string by position."""
-    rows = nw.from_native(X, allow_series=True, pass_through=True)
-    return [nw.to_native(rows[start:stop], pass_through=True) for start, stop in bounds]
+    rows = X if index_of(X) is None else X.iloc  # narwhals would cost several times as much
+    return [rows[start:stop] for start, stop in bounds]
+
+
+def split_frame(frame: Any, bounds: Sequence[tuple[int, int]]) -> list[Any]:
+    """Cut a frame into ones whose rows are each numbered from 0."""
+    pieces = slice_rows(frame, bounds)
+    for piece in pieces if index_of(frame) is not None else ():
+        piece.index = range(len(piece))
+    return pieces
 
 
 def read_column(frame: Any, name: Any) -> Array:

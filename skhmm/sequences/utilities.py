@@ -110,9 +110,11 @@ def group_sequences(
             "group_sequences needs a table with rows, a column for by, at most one for label, and "
             "at least one other for the channels."
         )
-    ids = np.column_stack([_rank(table, name) for name in keys])
-    _, first_rows, groups = np.unique(ids, axis=0, return_index=True, return_inverse=True)
-    owners = first_rows[groups.ravel()]  # each row's group, named by its first row
+    groups = np.zeros(len(table), np.int64)
+    for name in keys:
+        pairs = groups * len(table) + _rank(table, name)
+        _, first_rows, groups = np.unique(pairs, return_index=True, return_inverse=True)
+    owners = first_rows[groups]  # each row's group, named by its first row
     order = np.lexsort([*(_rank(table, name, is_time=True) for name in times[::-1]), owners])
     starts = np.flatnonzero(np.diff(owners[order], prepend=-1)).tolist()
     batch = slice_rows(take_table(table, order, kept), list(pairwise([*starts, len(order)])))
@@ -201,12 +203,13 @@ def unpad(X: Data, value: Any = np.nan) -> list[Array]:
     data = read_sequences(X, "sequences")
     values = plain_values(data)
     is_step = np.count_nonzero(find_equal(values, value), axis=1) < data.n_channels
-    bounds = list(pairwise(data.offsets.tolist()))
-    steps = [start + np.flatnonzero(is_step[start:stop]) for start, stop in bounds]
-    pairs = list(zip(bounds, steps, strict=True))
-    without_ends = [(start, s[-1] + 1 if len(s) else start) for (start, _), s in pairs]
-    without_starts = [(s[0] if len(s) else stop, stop) for (_, stop), s in pairs]
-    kept = min(without_ends, without_starts, key=lambda spans: np.diff(spans).sum())
+    steps, starts, stops = np.flatnonzero(is_step), data.offsets[:-1], data.offsets[1:]
+    first, last = steps.searchsorted(starts), steps.searchsorted(stops) - 1
+    steps = np.append(steps, 0)  # to be indexed in vain where a sequence is all padding
+    without_ends = starts, np.where(first <= last, steps[last] + 1, starts)
+    without_starts = np.where(first <= last, steps[first], stops), stops
+    shorter = min(without_ends, without_starts, key=lambda spans: (spans[1] - spans[0]).sum())
+    kept = np.transpose(shorter).tolist()
     is_flat = data.n_channels == 1 and len(getattr(X, "shape", ())) < 3
     return slice_rows(values[:, 0] if is_flat else values, kept)
 
