@@ -284,3 +284,14 @@ def test_a_saved_selector_is_small_and_names_no_private_class(tmp_path):
     joblib.dump(selector, tmp_path / "selector.joblib")
     loaded = joblib.load(tmp_path / "selector.joblib", mmap_mode="r")
     assert_array_equal(loaded.transform(TABLE), TABLE[:, [1, 3]])
+
+
+def test_inverse_transform_takes_batches_too():
+    X, y = np.random.default_rng(0).normal(size=(20, 6, 3)), np.arange(20) % 2
+    X[y == 1, :, 1] += 5
+    selector = KLPermutationSelector(1, n_permutations=50, random_state=0).fit(X, y)
+    for batch in (X, [X[0], X[1, :2], X[2, :0]]):
+        restored = selector.inverse_transform(selector.transform(batch))
+        assert [x.tolist() for x in restored] == [(x * [0, 1, 0]).tolist() for x in batch]
+    with pytest.raises(ValueError, match="expecting 1 features"):
+        selector.inverse_transform(X)

@@ -20,11 +20,12 @@ from .._checks import (
     make_generator,
 )
 from .._typing import Array, Data, Seed
-from ..sequences.features import fitted_width, read_input
+from ..sequences.features import check_channel_count, fitted_width, read_input
 from ..sequences.frames import is_frame, read_frame
 from ..sequences.mapped import blocks
 from ..sequences.numbers import as_floats
 from ..sequences.packed import Sequences
+from ..sequences.reading import is_two_dimensional, read_sequences
 from ..sequences.transformers import BatchOutputMixin
 from .changes import choose_lags
 from .columns import declared_discrete, encode_labels, holds_text
@@ -251,6 +252,28 @@ class KLPermutationSelector(  # type: ignore[misc]
             table = np.array(read_frame(_safe_indexing(X, kept, axis=1)).values)
             return as_floats(table) if table.dtype == object and not holds_text(table) else table
         return np.concatenate([steps[:, kept] for _, steps in blocks(data.values)])
+
+    def inverse_transform(self, X: Data) -> Any:
+        """Put zeros in the places of the columns or channels that ``transform`` dropped.
+
+        Parameters
+        ----------
+        X : table or batch of sequences
+            As ``transform`` returns.
+
+        Returns
+        -------
+        table or batch of sequences
+            In the same form, with as many columns or channels as in ``fit``.
+        """
+        if is_two_dimensional(X):
+            return super().inverse_transform(X)
+        kept, data = self.get_support(indices=True), read_sequences(X, "steps")
+        check_channel_count(data, len(kept), type(self).__name__)
+        steps = np.zeros((len(data.values), self.n_features_in_), data.values.dtype)
+        if len(steps):
+            steps[:, kept] = np.asarray(data.values)
+        return data.shape_like_input(steps)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
