@@ -17,10 +17,12 @@ from skhmm import _base
 NAMES = [*fitted_estimators(fit=False), "stream"]
 SINCE = {
     "clusterer": 2,
+    "covariates": 2,
     "crf": 2,
     "deltas": 2,
     "detector": 2,
     "discriminative": 2,
+    "durations": 2,
     "field": 2,
     "fisher": 2,
     "profile": 2,
@@ -28,6 +30,7 @@ SINCE = {
     "numeric_crf": 2,
     "patterns": 2,
     "regression": 2,
+    "stationary": 2,
     "tempered": 2,
     "transcriber": 2,
     "word_states": 2,
@@ -65,6 +68,12 @@ def test_files_of_every_format_version_load(version, name, mmap_mode):
     if isinstance(estimator, skhmm.GaussianHMMEstimator | skhmm.MultinomialHMMEstimator):
         before = estimator.score(X)
         assert estimator.partial_fit(X).score(X) > before
+
+
+def test_every_estimator_has_a_saved_file():
+    public = [getattr(skhmm, name) for name in skhmm.__all__]
+    saved = {type(case[0]) for case in fitted_estimators(fit=False).values()}
+    assert saved == {each for each in public if hasattr(each, "fit")}
 
 
 @pytest.mark.parametrize("name", PARTLY_FITTED)
