@@ -15,7 +15,6 @@ from .models.base import check_model, share_alphabet
 from .models.hmm import HMMEstimator
 from .models.parts import families_of
 from .sequences.features import check_channel_names, read_input
-from .sequences.packed import as_batch
 
 _LONG_RUN = 2000  # steps
 _MOST_SYMBOLS = 200  # beyond this, a Markov chain's matrix costs more than the simulation
@@ -139,7 +138,9 @@ def _one_way(
     rng: np.random.Generator,
 ) -> tuple[float, float]:
     n_steps = _natural_length(source) if n_steps is None else n_steps
-    batch = as_batch(source.sample(n_sequences, n_steps, rng)[0])
+    batch = source.sample(n_sequences, n_steps, rng)[0]
+    if batch.ndim > 1:  # three axes are read as a batch by every model, and with no copy
+        batch = batch.reshape(*batch.shape[:2], -1)
     lengths = np.array(list(map(len, batch)))
     # A sequence that was cut off has not ended, so its end must not be scored.
     is_cut = lengths == n_steps

@@ -8,7 +8,7 @@ from sklearn.base import OneToOneFeatureMixin
 
 from .._base import Estimator, all_or_nothing, forget_fit, saveable
 from .._checks import ParameterError, check_flag, check_integer, check_non_negative
-from .._jit import inlined, kernel, read_only
+from .._jit import inlined, lean_kernel, read_only
 from .._typing import Array, Data
 from ..sequences.features import read_input
 from ..sequences.numbers import to_numbers
@@ -17,6 +17,7 @@ from ..sequences.transformers import BatchOutputMixin
 
 _SMALLEST_SCALE = 0.15  # the filters are central differences by now, to nine digits
 _LARGEST_SCALE = 100_000
+_RUNS_AT_ONCE = 256
 
 
 @saveable
@@ -140,7 +141,8 @@ def append_deltas(
     if not smooth:
         filters[0] = 0.0
     line = np.empty(data.lengths.max(initial=0) + filters.shape[1])
-    _filter(read_only(values), read_only(data.offsets), offsets, stride, filters, line, result)
+    room = line, *np.empty((2, _RUNS_AT_ONCE))
+    _filter(read_only(values), read_only(data.offsets), offsets, stride, filters, *room, result)
     return Sequences(result.reshape(len(result), (order + 1) * data.n_channels), offsets, data.form)
 
 
@@ -164,7 +166,7 @@ def _make_filters(order: int, scale: float) -> Array:
     return np.array([window, window * lags / variance, 2 * curve / (curve @ lags**2)][: order + 1])
 
 
-@kernel
+@lean_kernel
 def _filter(
     values: Array,
     offsets: Array,
@@ -172,34 +174,60 @@ def _filter(
     stride: int,
     filters: Array,
     line: Array,
+    centres: Array,
+    totals: Array,
     result: Array,
 ) -> None:
     """Fill ``result[step, derivative, channel]``, with ``line`` as room for one padded channel."""
     radius = filters.shape[1] // 2
     for sequence in range(len(offsets) - 1):
+        n_steps = offsets[sequence + 1] - offsets[sequence]
         for channel in range(values.shape[1]):
             steps = values[offsets[sequence] : offsets[sequence + 1], channel]
             _pad_and_bridge(steps, radius, line)
-            for run in range(new_offsets[sequence + 1] - new_offsets[sequence]):
-                start, stop = run * stride, min((run + 1) * stride, len(steps))
-                middle = (start + stop - 1) // 2
-                window = line[middle:]
-                centre = window[radius] if _any_observed(steps[start:stop]) else np.nan
+            start, row = 0, new_offsets[sequence]
+            while start < n_steps:
+                # A last run that is shorter than the others goes by itself.
+                size = min(stride, n_steps - start)
+                n_runs = min((n_steps - start) // size, len(totals))
+                windows = line[start + (size - 1) // 2 :]
+                for run in range(n_runs):
+                    is_seen = _any_observed(steps, start + run * size, size)
+                    centres[run] = windows[run * size + radius] if is_seen else np.nan
                 for derivative in range(len(filters)):
-                    # Differences from the centre keep a constant's derivatives at exactly 0.
-                    total = 0.0
-                    for lag in range(filters.shape[1]):
-                        total += filters[derivative, lag] * (window[lag] - centre)
-                    row = new_offsets[sequence] + run
-                    result[row, derivative, channel] = total if derivative else centre + total
+                    _apply(filters[derivative], windows, size, n_runs, centres, totals)
+                    for run in range(n_runs):
+                        level = 0.0 if derivative else centres[run]
+                        result[row + run, derivative, channel] = level + totals[run]
+                start, row = start + n_runs * size, row + n_runs
 
 
 @inlined
-def _any_observed(steps: Array) -> bool:
-    step = 0
-    while step < len(steps) and math.isnan(steps[step]):
+def _apply(
+    weights: Array, windows: Array, stride: int, n_runs: int, centres: Array, totals: Array
+) -> None:
+    """Filter differences from the centres, which keeps a constant's derivatives at exactly 0."""
+    if stride == 1:  # neighbouring steps fill a vector
+        for run in range(n_runs):
+            totals[run] = 0.0
+        for lag in range(len(weights)):
+            weight, shifted = weights[lag], windows[lag:]
+            for run in range(n_runs):
+                totals[run] += weight * (shifted[run] - centres[run])
+        return
+    for run in range(n_runs):
+        total, window, centre = 0.0, windows[run * stride :], centres[run]
+        for lag in range(len(weights)):
+            total += weights[lag] * (window[lag] - centre)
+        totals[run] = total
+
+
+@inlined
+def _any_observed(steps: Array, first: int, size: int) -> bool:
+    step = first
+    while step < first + size and math.isnan(steps[step]):
         step += 1
-    return step < len(steps)
+    return step < first + size
 
 
 @inlined

@@ -402,7 +402,7 @@ class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
         if fitted and self.estimator is None:
             return list(map(copy.copy, fitted))
         template = configure(model_of(self.estimator_))
-        models: list[SequenceModel] = [clone(template) for _ in self.classes_]
+        models: list[SequenceModel] = [copy.deepcopy(template) for _ in self.classes_]
         for model, old in zip(models, fitted, strict=continuing):
             if type(model) is not type(old):
                 raise ValueError("estimator is of another kind than in the last fit. Fit afresh.")

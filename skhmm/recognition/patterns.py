@@ -44,18 +44,19 @@ def _patterns(data: Sequences) -> Iterator[tuple[Array, Array]]:
         yield observed(extended(codes, gap))
 
 
-def _count(keys: Array, owners: Array, n_sequences: int) -> tuple[Array, csr_array]:
-    distinct, columns = np.unique(keys, return_inverse=True)
-    shape = n_sequences, len(distinct)
-    return distinct, csr_array((np.ones(len(keys), np.float32), (owners, columns)), shape)
+def _count(columns: Array, owners: Array, n_columns: int) -> tuple[Array, Array, Array]:
+    """Return the sequence, column and count of each distinct pair, in that order."""
+    cells, counts = np.unique(owners * n_columns + columns, return_counts=True)
+    rows = cells // max(n_columns, 1)
+    return rows, cells - rows * n_columns, counts
 
 
 def find_patterns(data: Sequences) -> list[Array]:
     """Return, for each kind, the sorted hashes of the patterns that most sequences share."""
     found: list[Array] = []
     for keys, owners in _patterns(data):
-        distinct, counts = _count(keys, owners, len(data))
-        n_holders = np.bincount(counts.indices, minlength=len(distinct))
+        distinct, places = np.unique(keys, return_inverse=True)
+        n_holders = np.bincount(_count(places, owners, len(distinct))[1])
         commonest = np.argsort(-n_holders, kind="stable")[:_MOST_PATTERNS]
         # A longer pattern that one sequence alone has could only memorise that sequence.
         found.append(np.sort(distinct[commonest[n_holders[commonest] > bool(found)]]))
@@ -65,13 +66,12 @@ def find_patterns(data: Sequences) -> list[Array]:
 def pattern_scores(known: list[Array], data: Sequences) -> Iterator[csr_array]:
     """Yield, for each kind, the share of each sequence's patterns that each known one has."""
     for hashes, (keys, owners) in zip(known, _patterns(data), strict=True):
-        distinct, counts = _count(keys, owners, len(data))
-        is_known = np.isin(distinct, hashes, assume_unique=True)
-        counts = counts[:, np.flatnonzero(is_known)]
-        totals = np.bincount(owners, minlength=len(data)).repeat(np.diff(counts.indptr))
-        columns = hashes.searchsorted(distinct[is_known])[counts.indices]
-        shares = (counts.data / totals).astype(np.float32)
+        distinct, places = np.unique(keys, return_inverse=True)  # sorted keys are found faster
+        found = hashes.searchsorted(distinct)
+        is_known = (hashes.searchsorted(distinct, "right") > found)[places]
+        rows, columns, counts = _count(found[places[is_known]], owners[is_known], len(hashes))
+        shares = (counts / np.bincount(owners)[rows]).astype(np.float32)
+        firsts = rows.searchsorted(np.arange(len(data) + 1))
         yield csr_array(
-            (shares, columns.astype(np.int32), counts.indptr.astype(np.int32)),
-            (len(data), len(hashes)),
+            (shares, columns.astype(np.int32), firsts.astype(np.int32)), (len(data), len(hashes))
         )

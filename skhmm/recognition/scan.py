@@ -72,7 +72,9 @@ def scan(tails: Array, values: Array, owners: Array, n_sequences: int) -> Array:
     """Return ``(widths, sequences)`` log p-values of the highest window; NaN where none fits."""
     found = np.full((len(tails), n_sequences), np.nan)
     for level, (sums, mine) in enumerate(window_sums(values, owners, len(tails))):
-        sequences, firsts, counts = np.unique(mine, return_index=True, return_counts=True)
+        bounds = mine.searchsorted(np.arange(n_sequences + 1))
+        sequences = np.flatnonzero(bounds[1:] > bounds[:-1])
+        firsts, counts = bounds[sequences], bounds[sequences + 1] - bounds[sequences]
         n_tries = 1 + (counts - 1) * min(1, _WINDOWS_A_WIDTH / 2**level)
         highest = np.maximum.reduceat(sums, firsts)
         found[level, sequences] = _log_any(log_tail(tails[level], highest), n_tries)
