@@ -22,6 +22,7 @@ if __name__ == "__main__":
     import tagging
     import transcription
     import transitions
+    import width
 
     sections = {
         "hmmlearn": compare.hmmlearn,
@@ -44,6 +45,7 @@ if __name__ == "__main__":
         "accuracy": accuracy.main,
         "recognition": recognition.main,
         "profiles": profiles.main,
+        "width": width.main,
     }
     warnings.simplefilter("ignore")
     for name in sys.argv[1:] or sections:
