@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import skhmm
 from skhmm import (
     GaussianHMMEstimator,
     HMMClassifier,
@@ -156,3 +157,9 @@ def test_classes_side_by_side_score_as_each_does_alone(has_end, monkeypatch):
     monkeypatch.delattr(class_models, "_score")
     assert_allclose(classifier.class_log_likelihood(X), expected, rtol=1e-12)
     assert not classifier.class_log_likelihood([np.zeros(0)]).any()
+
+
+def test_every_public_name_is_listed_and_found():
+    assert set(skhmm.__all__) <= set(dir(skhmm))
+    assert [getattr(skhmm, name).__name__ for name in skhmm.__all__] == skhmm.__all__
+    assert not hasattr(skhmm, "GaussianHMM")

@@ -15,13 +15,13 @@ N_STEPS, N_STATES = (20, 200, 3000), (3, 16, 64)
 
 
 def microseconds(*calls, budget=0.05):
-    """The best time of each call. They take turns, so that a busy moment slows all alike."""
+    """The best CPU time of each call. They take turns, so that a busy moment slows all alike."""
     times = np.full(len(calls), np.inf)
     for _, (number, call) in itertools.product(range(3), enumerate(calls)):
-        stop = time.perf_counter() + budget / 3
-        while (start := time.perf_counter()) < stop:
+        stop = time.process_time() + budget / 3
+        while (start := time.process_time()) < stop:
             call()
-            times[number] = min(times[number], time.perf_counter() - start)
+            times[number] = min(times[number], time.process_time() - start)
     return 1e6 * times
 
 
@@ -37,7 +37,7 @@ def hmmlearn_calls(work, implementation):
 
 
 def works(call):
-    """Without priors, hmmlearn fails on some short sequences."""
+    """hmmlearn's scaled implementation fails where a sequence underflows."""
     try:
         call()
     except ValueError:
@@ -54,9 +54,7 @@ def grid():
         line = f"{name:12}{n_steps:5} steps{n_states:3} states"
         for job, call in skhmm(work, n_jobs=None).items():
             rivals = [peer[job] for peer in peers if works(peer[job])]
-            if not (rivals and works(call)):
-                line += f"  {job} {'-':>14}"
-                continue
+            call()
             ours, *theirs = microseconds(call, *rivals)
             ratios.setdefault(job, []).append(min(theirs) / ours)
             each = ours / workloads.N_PASSES if job == "pass" else ours
