@@ -19,4 +19,4 @@ from skhmm.inference import few
 
 @pytest.fixture(autouse=True)
 def always_in_lanes(monkeypatch):
-    monkeypatch.setattr(few, "is_quicker", lambda runner: False)
+    monkeypatch.setattr(few, "is_quicker", lambda runner, chain: False)

@@ -11,7 +11,6 @@ import numpy as np
 
 from .._jit import inlined, lean_kernel
 from .._simd import (
-    BLOCK,
     LANES,
     Vector,
     any_lane,
@@ -26,15 +25,13 @@ from .._simd import (
     where,
 )
 from .._typing import Array
-from .chain import FLOOR, Chain
+from .chain import FLOOR
+from .dense import BACKWARD, EDGES, END, FORWARD, PADDING, START
 from .scaled import SAFE, exp_above_floor
 
-FILTERED, FACTORS, RESULTS = range(3)
+FILTERED, FACTORS, RESULTS = FORWARD, BACKWARD, 2
+"""The tables. The first two share their numbers with the matrices that multiply them."""
 N_TABLES = 3
-_FORWARD, _BACKWARD, _EDGES = range(3)
-N_MATRICES = 3
-_START, _END, _PADDING = range(3)
-"""The rows of ``matrices[_EDGES]``."""
 
 
 @inlined
@@ -51,17 +48,16 @@ def _product(tables: Array, table: int, step: int, matrices: Array, first: int) 
 @inlined
 def _unpack(scores: Array, tables: Array) -> None:
     for t in range(tables.shape[1]):
+        row, lane = np.uint64(t // LANES), np.uint64(t % LANES)
         store(tables, (FACTORS, t, tables.shape[2] - LANES), 0.0)
-    for t in range(tables.shape[1]):
         for k in range(scores.shape[1]):
-            tables[FACTORS, np.uint64(t), np.uint64(k)] = scores[
-                t // LANES, np.uint64(k), t % LANES
-            ]
+            tables[FACTORS, np.uint64(t), np.uint64(k)] = scores[row, np.uint64(k), lane]
 
 
 @lean_kernel
 def sum_paths(
-    chain: Chain,
+    matrices: Array,
+    drops_arcs: bool,
     offsets: Array,
     weights: Array,
     scores: Array,
@@ -69,7 +65,6 @@ def sum_paths(
     stepwise: bool,
     backward: bool,
     tables: Array,
-    matrices: Array,
     gains: Array,
     totals: Array,
     moves: Array,
@@ -78,20 +73,10 @@ def sum_paths(
 
     ``tables[RESULTS]`` gets the weighted posteriors or, if ``stepwise``, the filtered
     probabilities. Unless ``moves`` is empty, it gets their counts, and the posteriors replace
-    ``scores``. ``matrices`` must begin as zeros, with an even number of rows, and at least four.
+    ``scores``.
     """
-    n_states, (_, n_steps, width) = len(chain.log_start), tables.shape
-    for block in range(chain.block_bounds.shape[1] - 1):
-        for entry in range(chain.block_bounds[0, block], chain.block_bounds[0, block + 1]):
-            for j in range(BLOCK * block, min(BLOCK * block + BLOCK, n_states)):
-                i, weight = chain.block_source[entry], chain.block_weight[entry, j % BLOCK]
-                matrices[_FORWARD, i, j] = matrices[_BACKWARD, j, i] = weight
-    for k in range(width):
-        if k < n_states:
-            matrices[_EDGES, _START, k] = math.exp(chain.log_start[k])
-            matrices[_EDGES, _END, k] = math.exp(chain.log_end[k])
-        else:
-            matrices[_EDGES, _PADDING, k] = 1.0
+    n_states, (_, n_steps, width) = scores.shape[1], tables.shape
+    forward, back = np.int64(FORWARD), np.int64(BACKWARD)  # literals would compile _product twice
     for row in range(len(scores)):
         shift = splat(-np.inf if scores_are_logs else 0.0)
         for k in range(n_states if scores_are_logs else 0):
@@ -106,12 +91,12 @@ def sum_paths(
         scale = product = ending = 1.0
         needed = log_likelihood = 0.0
         for t in range(start, stop):
-            mass, has_dropped = splat(0.0), chain.drops_arcs
+            mass, has_dropped = splat(0.0), drops_arcs
             for first in range(0, width, LANES):
-                prior = load(matrices, (_EDGES, _START, first))
+                prior = load(matrices, (EDGES, START, first))
                 if t > start:
-                    prior = _product(tables, FILTERED, t - 1, matrices, first)
-                if any_lane(prior + load(matrices, (_EDGES, _PADDING, first)) < needed):
+                    prior = _product(tables, forward, t - 1, matrices, first)
+                if any_lane(prior + load(matrices, (EDGES, PADDING, first)) < needed):
                     return False
                 likelihood = load(tables, (FACTORS, t, first))
                 joint = prior * likelihood * scale
@@ -132,16 +117,16 @@ def sum_paths(
         if start < stop:
             ending = 0.0
             for k in range(n_states):
-                ending += tables[FILTERED, stop - 1, k] * matrices[_EDGES, _END, k]
+                ending += tables[FILTERED, stop - 1, k] * matrices[EDGES, END, k]
             if ending < SAFE:
                 return False
         totals[sequence] = log_likelihood + math.log(product * (ending * scale))
 
         for t in range(stop - 1, start - 1 if backward else stop, -1):
             for first in range(0, width, LANES):
-                beta = load(matrices, (_EDGES, _END, first)) * (weights[sequence] / ending)
+                beta = load(matrices, (EDGES, END, first)) * (weights[sequence] / ending)
                 if t + 1 < stop:
-                    beta = _product(tables, FACTORS, t + 1, matrices, first)
+                    beta = _product(tables, back, t + 1, matrices, first)
                 store(tables, (RESULTS, t, first), load(tables, (FILTERED, t, first)) * beta)
                 ratio = load(tables, (FACTORS, t, first)) * beta
                 store(tables, (FACTORS, t, first), ratio if t > start else splat(0.0))
@@ -152,7 +137,7 @@ def sum_paths(
             for t in range(1, n_steps):
                 filtered = tables[FILTERED, np.uint64(t - 1), np.uint64(i)]
                 total_ratio = fma(load(tables, (FACTORS, t, first)), filtered, total_ratio)
-            store(moves, (i, first), total_ratio * load(matrices, (_FORWARD, i, first)))
+            store(moves, (i, first), total_ratio * load(matrices, (FORWARD, i, first)))
         store(scores, (len(scores) - 1, i), 0.0)
         for t in range(n_steps):
             scores[t // LANES, i, t % LANES] = tables[RESULTS, np.uint64(t), i]
@@ -161,20 +146,10 @@ def sum_paths(
 
 @lean_kernel
 def best_paths(
-    chain: Chain,
-    offsets: Array,
-    scores: Array,
-    tables: Array,
-    moves: Array,
-    totals: Array,
-    paths: Array,
+    moves: Array, offsets: Array, scores: Array, tables: Array, totals: Array, paths: Array
 ) -> None:
-    """Find the best paths and their log probabilities. ``moves`` must begin as -inf."""
-    n_states, width = len(chain.log_start), tables.shape[2]
-    for j in range(n_states):
-        moves[n_states, j] = chain.log_start[j]
-        for arc in range(chain.arc_bounds[j], chain.arc_bounds[j + 1]):
-            moves[chain.arc_source[arc], j] = chain.arc_log_weight[arc]
+    """Find the best paths and their log probabilities, given ``DenseChain.padded_logs``."""
+    n_states, width = scores.shape[1], tables.shape[2]
     _unpack(scores, tables)
     for sequence in range(len(totals)):
         start, stop, total = offsets[sequence], offsets[sequence + 1], 0.0
@@ -196,7 +171,8 @@ def best_paths(
         for t in range(stop - 1, start - 1, -1):
             state, best = 0, -np.inf
             for i in range(n_states):
-                onward = moves[np.uint64(i), np.uint64(later)] if t + 1 < stop else chain.log_end[i]
+                row, column = (i, later) if t + 1 < stop else (n_states + 1, i)
+                onward = moves[np.uint64(row), np.uint64(column)]
                 value = tables[FILTERED, np.uint64(t), np.uint64(i)] + onward
                 state, best = (i, value) if value > best else (state, best)
             total += 0.0 if t + 1 < stop else best

@@ -42,6 +42,10 @@ class Chain(NamedTuple):
         return len(self.log_start)
 
     @property
+    def n_arcs(self) -> int:
+        return len(self.arc_source)
+
+    @property
     def n_scores(self) -> int:
         """The number of emission scores a step."""
         return max(1, len(self.arc_source)) if self.emits_on_arcs else self.n_states

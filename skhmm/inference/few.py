@@ -6,7 +6,8 @@ import numpy as np
 
 from .._simd import LANES
 from .._typing import Array, Arrays
-from .across_states import N_MATRICES, N_TABLES, RESULTS, best_paths, sum_paths
+from .across_states import N_TABLES, RESULTS, best_paths, sum_paths
+from .dense import DenseChain
 from .lanes import to_lanes
 from .runner import Runner
 from .scratch import lane_array, release_large_arrays
@@ -27,48 +28,50 @@ class Answers(NamedTuple):
     """In lane order, as ``observed`` is, if the task is counting."""
 
 
-def is_quicker(runner: Runner) -> bool:
+def is_quicker(runner: Runner, chain: DenseChain) -> bool:
     """Compare rough nanoseconds, as measured with AVX-512: for each step, or each row of lanes."""
-    chain, batch, n_steps = runner.chain, runner.batch, runner.n_steps
-    if not 0 < n_steps <= _LONGEST * LANES or not runner.is_plain:
+    batch, n_steps = runner.batch, runner.n_steps
+    if not 0 < n_steps <= _LONGEST * LANES:
         return False
     n_states, longest = chain.n_states, n_steps if len(batch) == 1 else int(batch.lengths.max())
     a_step = 12 + 2 * n_states + n_states * -(-n_states // LANES)
-    a_row = 20 + 3 * n_states + 0.35 * len(chain.arc_source)
+    a_row = 20 + 3 * n_states + 0.35 * chain.n_arcs
     n_rows = max(longest, n_steps / LANES)
     return longest <= _LONGEST and n_steps * a_step < n_rows * a_row + _LAYOUT_NANOSECONDS
 
 
 def run(runner: Runner, task: Task) -> Answers | None:
     """Return None where the lanes must do the task: they are quicker, or it needs log space."""
-    if task.as_logs or (task.best_only and task.counting) or not is_quicker(runner):
+    chain = runner.given
+    if task.as_logs or (task.best_only and task.counting) or not runner.is_plain:
+        return None
+    if not (isinstance(chain, DenseChain) and is_quicker(runner, chain)):
         return None
     try:
-        return _run(runner, task)
+        return _run(runner, chain, task)
     finally:
         release_large_arrays()
 
 
-def _run(runner: Runner, task: Task) -> Answers | None:
-    chain, scorer, batch, n_steps = runner.chain, runner.scorer, runner.batch, runner.n_steps
-    n_states, n_vectors = chain.n_states, -(-chain.n_states // LANES)
+def _run(runner: Runner, chain: DenseChain, task: Task) -> Answers | None:
+    scorer, batch, n_steps = runner.scorer, runner.batch, runner.n_steps
+    n_states, width = chain.n_states, chain.width
     observed = [to_lanes(np.asarray(part)) for part in batch.values]
-    scores, width = lane_array("scores", len(observed[0]), n_states), n_vectors * LANES
+    scores = lane_array("scores", len(observed[0]), n_states)
     fill = scorer.log_likelihood if task.best_only else scorer.likelihood or scorer.log_likelihood
     fill(observed, scores)
-    tables = lane_array("tables", N_TABLES * n_steps * n_vectors).reshape(N_TABLES, n_steps, width)
+    tables = lane_array("tables", N_TABLES * n_steps * width // LANES).reshape(N_TABLES, -1, width)
     totals, offsets = np.empty(len(batch)), np.array(batch.offsets, np.int64)
     if task.best_only:
-        paths, moves = np.empty(n_steps, np.int64), np.full((n_states + 1, width), -np.inf)
-        best_paths(chain, offsets, scores, tables, moves, totals, paths)
+        paths = np.empty(n_steps, np.int64)
+        best_paths(chain.padded_logs, offsets, scores, tables, totals, paths)
         return Answers(totals, {"paths": paths}, {}, observed, scores)
 
-    matrices = np.zeros((N_MATRICES, max(n_states + n_states % 2, 4), width))
     gains, moves = np.empty(len(scores) * LANES), np.empty((n_states * task.counting, width))
     weights = np.array(batch.weights, float) if task.counting else np.ones(len(batch))
     if not sum_paths(
-        chain, offsets, weights, scores, fill is scorer.log_likelihood, task.stepwise,
-        task.backward, tables, matrices, gains, totals, moves,
+        *chain.padded, offsets, weights, scores, fill is scorer.log_likelihood, task.stepwise,
+        task.backward, tables, gains, totals, moves,
     ):  # fmt: skip
         return None
     arrays, counts, states = {"gains": gains[:n_steps]}, {}, tables[RESULTS, :, :n_states]

@@ -13,6 +13,7 @@ from .._typing import Array, Arrays
 from ..sequences.batch import Batch
 from .chain import Chain
 from .clamping import clamp
+from .dense import DenseChain
 from .lanes import ROWS, Tiles, gather
 from .layout import Layout
 from .scaled import N_NOTES
@@ -82,7 +83,7 @@ def share_of(n_items: int, shard: int, n_shards: int) -> slice:
 class Runner:
     """One chain and its emission scores, on one batch."""
 
-    chain: Chain
+    given: Chain | DenseChain
     scorer: Scorer
     batch: Batch
     n_jobs: int | None = None
@@ -92,18 +93,19 @@ class Runner:
     matrices: StepMatrices | None = None
     """If given, the chain has only to list the arcs, each with weight 1."""
 
+    @cached_property
+    def chain(self) -> Chain:
+        return self.given.sparse if isinstance(self.given, DenseChain) else self.given
+
     @property
     def n_steps(self) -> int:
         return int(self.batch.offsets[-1])
 
     @property
     def is_plain(self) -> bool:
-        """Whether states emit, moves are constant, no state is known, and no sequence goes on."""
+        """Whether moves are constant, no state is known, and no sequence goes on."""
         is_joined = self.open_ended or self.continued
-        return (
-            not (is_joined or self.matrices or self.chain.emits_on_arcs)
-            and self.batch.states is None
-        )
+        return not (is_joined or self.matrices) and self.batch.states is None
 
     @cached_property
     def layout(self) -> Layout:
@@ -122,7 +124,7 @@ class Runner:
 
     def without_end(self) -> Self:
         """The same, for sequences that have not ended yet."""
-        return replace(self, chain=self.chain._replace(log_end=np.zeros(self.chain.n_states)))
+        return replace(self, given=self.chain._replace(log_end=np.zeros(self.chain.n_states)))
 
     def as_markov(self) -> "Runner":
         """A runner whose states have no memory. In equal runs, they stand for this one's."""

@@ -23,7 +23,7 @@ def _hash(values: Array, bits: Array, offsets: Array, shapes: Array, contents: A
     for sequence in range(len(shapes)):
         shape, content = shapes[sequence], contents[sequence]
         for step in range(offsets[sequence], offsets[sequence + 1]):
-            before = max(step - 1, offsets[sequence])
+            before = step - (step > offsets[sequence])
             for d in range(values.shape[1]):
                 x = values[step, d]
                 shape = _mix(shape, np.uint64(x > values[before, d]))
@@ -33,6 +33,8 @@ def _hash(values: Array, bits: Array, offsets: Array, shapes: Array, contents: A
 
 def find_distinct(batch: Batch, targets: Array, weights: Array) -> tuple[Array, Array]:
     """Return the position and total weight of each distinct labelled sequence, as if shuffled."""
+    if len(batch) == 1:  # which spares a first fit the time to compile
+        return np.zeros(1, int), weights.copy()
     shapes, contents = np.zeros((2, len(batch)), np.uint64)
     for part in batch.values:
         values = read_only(np.ascontiguousarray(part, float))

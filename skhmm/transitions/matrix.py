@@ -16,6 +16,7 @@ from .._checks import (
 )
 from .._typing import Array, Arrays
 from ..inference.chain import Chain, make_chain
+from ..inference.dense import DenseChain
 from ..inference.runner import Runner, Scorer
 from ..sequences.batch import Batch
 from . import dynamics
@@ -61,15 +62,15 @@ class Transitions:
         """The fitted attributes, without their trailing underscores."""
         return {n: v for n, v in vars(self).items() if v is not None and n in self.state_axes}
 
-    def chain(self, emits_on_arcs: bool = False) -> Chain:
+    def chain(self, emits_on_arcs: bool = False) -> Chain | DenseChain:
         """The form in which the engine takes them."""
         if emits_on_arcs:
             return make_chain(self.startprob, self.transmat, self.endprob, emits_on_arcs)
         return self._chain
 
     @cached_property
-    def _chain(self) -> Chain:
-        return make_chain(self.startprob, self.transmat, self.endprob)
+    def _chain(self) -> DenseChain:
+        return DenseChain(self.startprob, self.transmat, self.endprob)
 
     def runner(
         self,
