@@ -59,8 +59,8 @@ def _hash_clues(letters: Array, kinds: Array, offsets: Array, keys: Array) -> No
             keys[word, size + 1] = _mix(keys[word, size], 2 * letters[stop - size])
 
 
-def _clues(words: list) -> tuple[Array, Array]:
-    """Return each word's clues from vague to sharp, and a key that its other cases share.
+def find_clues(words: list) -> Array:
+    """Return each word's clues from vague to sharp, and last a key that its other cases share.
 
     The clues are its first kind of character; its shape, which is its first few runs of one
     kind; and that shape with ever longer endings. Symbols that aren't strings have none.
@@ -76,7 +76,7 @@ def _clues(words: list) -> tuple[Array, Array]:
     tables[1, distinct] = [zlib.crc32(character_kind(c).encode()) for c in characters]
     keys = np.full((len(words), _N_CLUES + 1), _NO_CLUE, np.uint64)
     _hash_clues(tables[0].take(points), tables[1].take(points), text.offsets[1:], keys)
-    return keys[:, :_N_CLUES], keys[:, _N_CLUES:]
+    return keys
 
 
 def _sum_by_key(keys: Array, counts: Array) -> tuple[Array, Array]:
@@ -92,8 +92,8 @@ def _rows_of(keys: Array, distinct: Array) -> Array:
     return rows * (distinct[rows] == keys)
 
 
-def learn_backoff(words: list, counts: Array) -> Arrays:
-    """Tabulate the clues, given each word's ``(words, tags)`` labelled counts."""
+def learn_backoff(keys: Array, counts: Array) -> Arrays:
+    """Tabulate the clues, given what ``find_clues`` returns and ``(words, tags)`` counts."""
     totals = counts.sum(axis=1)
     # Over a quarter of a vocabulary occurs once, so this is one occurrence's usual weight.
     seen = np.sort(totals[totals > 0])
@@ -101,17 +101,17 @@ def learn_backoff(words: list, counts: Array) -> Arrays:
     rare = np.flatnonzero((totals > 0) & (totals <= RARE_COUNT * unit))
     votes = counts[rare] / np.maximum(totals[rare, np.newaxis], unit)
     overall = counts.sum(axis=0) / max(totals.sum(), unit)
-    clues, cases = _clues(words)
+    clues, cases = np.hsplit(keys, [_N_CLUES])
     backoff = {"prior": (votes.sum(axis=0) + overall) / (votes.sum() + 1), "counts": counts.copy()}
     backoff["clues"], backoff["clue_votes"] = _sum_by_key(clues[rare], votes)
     backoff["cases"], backoff["case_counts"] = _sum_by_key(cases, counts)
     return backoff
 
 
-def guess_tags(backoff: Arrays, words: list, known: Array) -> Array:
+def guess_tags(backoff: Arrays, keys: Array, known: Array) -> Array:
     """Return ``p(tag | clues)`` for each word. ``known`` is its training number, or -1."""
-    clues, cases = _clues(words)
-    guess = np.tile(backoff["prior"], (len(words), 1))
+    clues, cases = np.hsplit(keys, [_N_CLUES])
+    guess = np.tile(backoff["prior"], (len(keys), 1))
     n_votes = backoff["clue_votes"] @ np.ones(guess.shape[1])
     for rows in _rows_of(clues, backoff["clues"]).T:
         guess *= VAGUER_CLUE_WEIGHT

@@ -15,7 +15,7 @@ from ..models.learning import transition_learner
 from ..sequences.alphabet import FIRST_SYMBOL
 from ..sequences.batch import UNLABELLED, Batch
 from ..training.corpus import Corpus
-from .backoff import learn_backoff
+from .backoff import find_clues, learn_backoff
 from .counting import count_symbols, train_known
 from .labels import Labelled, count_moves
 from .model import TaggingModel
@@ -69,7 +69,8 @@ def fit_model(
     if type(emission := model.hmm._emission()) is not Categorical or template._covariates():
         return model, findings
     counts = count_symbols(batch, len(emission.symbols_), labelled.n_labels)[FIRST_SYMBOL:]
-    return model._replace(backoff=learn_backoff(emission.symbols_.tolist(), counts)), findings
+    backoff = learn_backoff(find_clues(emission.symbols_.tolist()), counts)
+    return model._replace(backoff=backoff), findings
 
 
 def _train_hidden(

@@ -13,7 +13,7 @@ from ..models.hmm import HMMEstimator
 from ..sequences.alphabet import FIRST_SYMBOL, Encoder, find_places, find_symbols, symbol_array
 from ..sequences.batch import Batch
 from ..sequences.packed import Sequences
-from .backoff import guess_tags
+from .backoff import find_clues, guess_tags
 from .lattice import Lattice
 
 
@@ -71,7 +71,7 @@ class TaggingModel(NamedTuple):
         emissions = family.emissionprob_
         prior = np.broadcast_to(family._pseudo_counts()["emissionprob"], emissions.shape)
         counts = hmm.statistics_["emitted"].sum(axis=0) + prior.sum(axis=1)
-        guesses = guess_tags(backoff, words.tolist(), known)
+        guesses = guess_tags(backoff, find_clues(words.tolist()), known)
         guesses = weight * guesses / np.maximum(np.bincount(labels, counts), 1e-12)
         scores = emissions.T[known] * (known >= 0)[:, np.newaxis] + guesses[:, labels]
         table = np.ones((FIRST_SYMBOL + len(words), len(emissions)))
@@ -85,7 +85,8 @@ class TaggingModel(NamedTuple):
         words, known, codes = self._read_words(data, is_guessed=weight > 0)
         emitted = np.asarray(family.emissionprob_)[:n_labels, known].T
         emitted[known < 0] = 0.0 if weight else family._unknown_prob()
-        emitted += weight * guess_tags(backoff, words.tolist(), known) / counts[:n_labels]
+        guesses = guess_tags(backoff, find_clues(words.tolist()), known)
+        emitted += weight * guesses / counts[:n_labels]
         transitions = self.hmm._transitions()
         start, moves, end = transitions.startprob, transitions.transmat, transitions.endprob
         end = np.ones(len(start)) if end is None or data.form == "series" else end

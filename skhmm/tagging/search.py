@@ -11,7 +11,7 @@ from ..emissions.categorical import Categorical
 from ..models.hmm import MOST_STATES, HMMEstimator
 from ..sequences.alphabet import FIRST_SYMBOL
 from ..sequences.batch import UNLABELLED, Batch
-from .backoff import guess_tags, learn_backoff
+from .backoff import find_clues, guess_tags, learn_backoff
 from .counting import count_symbols
 from .fitting import encode, fit_model, with_states
 from .labels import MOST_LETTERS, Labelled
@@ -182,7 +182,7 @@ def _try_word_states(
     errors: dict[int, dict[str, list[Array]]] = {
         min(size, most): {method: [] for method in methods} for size in sizes
     }
-    is_allowed = np.ones((n_labels + 1, n_labels + 1), bool)
+    is_allowed, clues = np.ones((n_labels + 1, n_labels + 1), bool), find_clues(words.tolist())
     for train, test in _splits(labelled, np.inf):
         codes = np.asarray(train.data.values)
         steps = Batch((codes,), train.data.offsets, train.weights, train.labels)
@@ -193,7 +193,7 @@ def _try_word_states(
         rows = np.full(FIRST_SYMBOL + len(words) + 1, -1, np.int32)
         rows[FIRST_SYMBOL + known] = np.arange(len(known))
         tested = np.where(tested >= FIRST_SYMBOL, FIRST_SYMBOL + rows[tested], tested)
-        guesses = guess_tags(learn_backoff(words.tolist(), counts), words[known].tolist(), known)
+        guesses = guess_tags(learn_backoff(clues, counts), clues[known], known)
         seen = counts[known] + weight * guesses + family.emission_prior
         for size in errors:
             states = count_word_states(codes[:, 0], train, counts, size)

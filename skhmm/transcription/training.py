@@ -21,7 +21,7 @@ from .flat_start import start_flat
 from .grammar import learn_bigram
 from .networks import fewest_steps
 from .search import COSTS, GRAMMAR_WEIGHTS, Trial, hold_out, in_strings
-from .words import WordModels, first_shapes, fit_words, named_shape, suited_shapes
+from .words import WordModels, first_shapes, fit_words, most_components, named_shape, suited_shapes
 
 ROUGH_TOLERANCE = 0.01  # nats a step
 _ROUNDS = 2
@@ -118,15 +118,24 @@ class Training:
         if self.family is not Gaussian:
             return
         yield first.with_family(Gaussian(reg_covar=0.001))  # for levels that lie close together
-        length = np.median(self.segments.lengths[self.segments.models < self.n_words])
-        moving = first.with_deltas(max(float(length) / _SCALES_A_WORD, _LEAST_SCALE), rng)
+        _, lengths, words = self.segments.where(self.segments.models < self.n_words)
+        moving = first.with_deltas(
+            max(float(np.median(lengths)) / _SCALES_A_WORD, _LEAST_SCALE), rng
+        )
         yield moving
-        yield moving.with_family(GaussianMixture(8, reg_covar=0.05))
-        if self.best.delta_scale is None:
-            yield first.with_family(GaussianMixture(8, reg_covar=0.05))
-        if 1 < self.best.template._emission().n_columns_ <= _MOST_FULL_COLUMNS:
+        # A richer family is tried only if a typical word's states have steps enough to learn it.
+        sizes = np.array(list(map(len, self.shapes)))
+        n_steps = np.median(np.bincount(words, lengths)[words] / sizes[words])
+        if most_components(n_steps, 0, "diag") > 1:
+            yield moving.with_family(GaussianMixture(8, reg_covar=0.05))
+            if self.best.delta_scale is None:
+                yield first.with_family(GaussianMixture(8, reg_covar=0.05))
+        n_columns = self.best.template._emission().n_columns_
+        if 1 < n_columns <= min(n_steps, _MOST_FULL_COLUMNS):
             yield self.best.with_family(Gaussian("full", reg_covar=0.05))
-            yield self.best.with_family(GaussianMixture(4, covariance_type="full", reg_covar=0.05))
+            if most_components(n_steps, n_columns, "full") > 1:
+                mixture = GaussianMixture(4, covariance_type="full", reg_covar=0.05)
+                yield self.best.with_family(mixture)
 
     def choose(
         self,

@@ -84,6 +84,11 @@ def suited_shapes(data: Transcribed, segments: Segments, n_words: int) -> list[A
     return _shapes(np.minimum(sizes, 2 * allowed.astype(int) - 1), "left-right-skip")
 
 
+def most_components(n_steps: float, n_columns: int, form: str) -> int:
+    """How many Gaussians a state with so many steps can learn."""
+    return int(n_steps / max(_STEPS_A_COMPONENT, 3 * n_columns * (form == "full")))
+
+
 def first_transmat(moves: Array, length: float) -> Array:
     """Moves for a word of about this length. What the last row lacks of 1 leaves the word."""
     stay = max(1 - len(moves) / length, 0.2) * moves.diagonal()
@@ -147,9 +152,10 @@ def _fit_word(
         n_columns, n_each = hmm._emission().n_columns_, batch.n_steps / len(moves)
         form = family.covariance_type if n_each > n_columns else "diag"
         floor = max(float(family.reg_covar), _LONE_FLOOR / batch.weights.sum())
-        needed = max(_STEPS_A_COMPONENT, 3 * n_columns * (form == "full"))
         hmm.emissions = family._replace(covariance_type=form, reg_covar=float(floor))
         if isinstance(family, GaussianMixture):
-            hmm.emissions.n_mix = int(np.clip(n_each / needed, 1, family.n_mix))
+            hmm.emissions.n_mix = max(
+                min(most_components(n_each, n_columns, form), family.n_mix), 1
+            )
         hmm._set_emission(hmm.emissions._continuing(hmm._emission()))
     return hmm, hmm._train(Corpus(batch), continuing=False)
