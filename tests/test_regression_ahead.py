@@ -121,7 +121,7 @@ def test_strings_may_have_lags():
     stream.update("ca")
     stream.update("b")
     assert_array_equal(stream.forecast(3).symbol_proba.argmax(axis=1), [2, 0, 1])
-    assert "".join(stream.sample(1, 4, random_state=0)[0][0]) == "cabc"
+    assert "".join(stream.sample(1, 4, random_state=0)[0][0, :, 0]) == "cabc"
 
 
 def test_a_stream_of_a_plain_model_samples_onward():
