@@ -1,6 +1,6 @@
 """The recursions for one sequence at a time, where a vector holds neighbouring states.
 
-They and their guard are those of ``scaled.py`` and ``dense_viterbi.py``. ``scores`` is in lane
+They and their guard are those of ``scaled.py``. ``scores`` is in lane
 order, with step ``t`` in lane ``t % LANES`` of row ``t // LANES``. In the working arrays, the
 states are padded to whole vectors: ``tables`` has a row a step, and ``matrices`` a row a state.
 """
@@ -15,7 +15,6 @@ from .._simd import (
     Vector,
     any_lane,
     fma,
-    lane_max,
     lane_sum,
     load,
     maximum,
@@ -46,12 +45,24 @@ def _product(tables: Array, table: int, step: int, matrices: Array, first: int) 
 
 
 @inlined
-def _unpack(scores: Array, tables: Array) -> None:
+def unpack(scores: Array, tables: Array) -> None:
+    """Copy the scores into ``tables[FACTORS]``."""
     for t in range(tables.shape[1]):
         row, lane = np.uint64(t // LANES), np.uint64(t % LANES)
         store(tables, (FACTORS, t, tables.shape[2] - LANES), 0.0)
         for k in range(scores.shape[1]):
             tables[FACTORS, np.uint64(t), np.uint64(k)] = scores[row, np.uint64(k), lane]
+
+
+@inlined
+def pack(tables: Array, scores: Array) -> None:
+    """Copy ``tables[RESULTS]`` into lane order."""
+    for k in range(scores.shape[1]):
+        store(scores, (len(scores) - 1, k), 0.0)
+    for t in range(tables.shape[1]):
+        row, lane = np.uint64(t // LANES), np.uint64(t % LANES)
+        for k in range(scores.shape[1]):
+            scores[row, np.uint64(k), lane] = tables[RESULTS, np.uint64(t), np.uint64(k)]
 
 
 @lean_kernel
@@ -84,7 +95,7 @@ def sum_paths(
         for k in range(n_states if scores_are_logs else 0):
             store(scores, (row, k), exp_above_floor(load(scores, (row, k)) - shift))
         store(gains, LANES * row, shift)
-    _unpack(scores, tables)
+    unpack(scores, tables)
 
     for sequence in range(len(totals)):
         start, stop = offsets[sequence], offsets[sequence + 1]
@@ -138,43 +149,6 @@ def sum_paths(
                 filtered = tables[FILTERED, np.uint64(t - 1), np.uint64(i)]
                 total_ratio = fma(load(tables, (FACTORS, t, first)), filtered, total_ratio)
             store(moves, (i, first), total_ratio * load(matrices, (FORWARD, i, first)))
-        store(scores, (len(scores) - 1, i), 0.0)
-        for t in range(n_steps):
-            scores[t // LANES, i, t % LANES] = tables[RESULTS, np.uint64(t), i]
+    if len(moves):
+        pack(tables, scores)
     return True
-
-
-@lean_kernel
-def best_paths(
-    moves: Array, offsets: Array, scores: Array, tables: Array, totals: Array, paths: Array
-) -> None:
-    """Find the best paths and their log probabilities, given ``DenseChain.padded_logs``."""
-    n_states, width = scores.shape[1], tables.shape[2]
-    _unpack(scores, tables)
-    for sequence in range(len(totals)):
-        start, stop, total = offsets[sequence], offsets[sequence + 1], 0.0
-        for t in range(start, stop):
-            peaks = splat(-np.inf)
-            for first in range(0, width, LANES):
-                prior = splat(-np.inf) if t > start else load(moves, (n_states, first))
-                for i in range(n_states if t > start else 0):
-                    before = tables[FILTERED, np.uint64(t - 1), np.uint64(i)]
-                    prior = maximum(load(moves, (i, first)) + before, prior)
-                store(tables, (FILTERED, t, first), prior)
-                peaks = maximum(peaks, prior + load(tables, (FACTORS, t, first)))
-            peak = lane_max(peaks)
-            for first in range(0, width if peak > -np.inf else 0, LANES):
-                score = load(tables, (FACTORS, t, first)) - peak
-                store(tables, (FILTERED, t, first), score + load(tables, (FILTERED, t, first)))
-            total += peak
-        later = 0
-        for t in range(stop - 1, start - 1, -1):
-            state, best = 0, -np.inf
-            for i in range(n_states):
-                row, column = (i, later) if t + 1 < stop else (n_states + 1, i)
-                onward = moves[np.uint64(row), np.uint64(column)]
-                value = tables[FILTERED, np.uint64(t), np.uint64(i)] + onward
-                state, best = (i, value) if value > best else (state, best)
-            total += 0.0 if t + 1 < stop else best
-            paths[t] = later = state
-        totals[sequence] = total

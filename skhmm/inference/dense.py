@@ -40,7 +40,7 @@ class DenseChain:
 
     @cached_property
     def padded_logs(self) -> Array:
-        """For ``best_paths``: the log of each row of the matrix, then of the start and the end."""
+        """The log of each row of the matrix, then of the start and the end."""
         n = self.n_states
         rows = np.zeros((n + 2, self.width))
         rows[:n, :n], rows[n, :n] = self.transitions, self.start

@@ -6,9 +6,10 @@ import numpy as np
 
 from .._simd import LANES
 from .._typing import Array, Arrays
-from .across_states import N_TABLES, RESULTS, best_paths, sum_paths
+from .across_states import N_TABLES, RESULTS, sum_paths
 from .dense import DenseChain
 from .lanes import to_lanes
+from .logs_across_states import best_paths, log_sum_paths
 from .runner import Runner
 from .scratch import lane_array, release_large_arrays
 from .sweep import Task
@@ -41,7 +42,7 @@ def is_quicker(runner: Runner, chain: DenseChain) -> bool:
 
 
 def run(runner: Runner, task: Task) -> Answers | None:
-    """Return None where the lanes must do the task: they are quicker, or it needs log space."""
+    """Return None where the lanes must do the task: they are quicker, or it is unusual."""
     chain = runner.given
     if task.as_logs or (task.best_only and task.counting) or not runner.is_plain:
         return None
@@ -67,13 +68,19 @@ def _run(runner: Runner, chain: DenseChain, task: Task) -> Answers | None:
         best_paths(chain.padded_logs, offsets, scores, tables, totals, paths)
         return Answers(totals, {"paths": paths}, {}, observed, scores)
 
-    gains, moves = np.empty(len(scores) * LANES), np.empty((n_states * task.counting, width))
+    gains, moves = np.empty(len(scores) * LANES), np.zeros((n_states * task.counting, width))
     weights = np.array(batch.weights, float) if task.counting else np.ones(len(batch))
     if not sum_paths(
         *chain.padded, offsets, weights, scores, fill is scorer.log_likelihood, task.stepwise,
         task.backward, tables, gains, totals, moves,
     ):  # fmt: skip
-        return None
+        scorer.log_likelihood(observed, scores)
+        predicted = lane_array("predicted", n_steps * width // LANES).reshape(-1, width)
+        if not log_sum_paths(
+            chain.padded_logs, offsets, weights, scores, task.backward, tables, predicted,
+            gains, totals, moves,
+        ):  # fmt: skip
+            return None
     arrays, counts, states = {"gains": gains[:n_steps]}, {}, tables[RESULTS, :, :n_states]
     if task.counting:
         counts["moves"] = moves[:, :n_states].copy()
