@@ -8,6 +8,7 @@ import re
 import sys
 import unicodedata
 import zlib
+from collections import Counter
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -67,6 +68,10 @@ def read_table(path, delimiter=","):
     n_above = text[: len(text) - len(text.lstrip(f"\n {delimiter}"))].count("\n")
     if text.count("\n") <= n_above:
         raise ValueError("expected a row of column names, and rows of data under it.")
+    header = text.split("\n", n_above + 1)[n_above]
+    delimiter = next((mark for mark in (delimiter, *"\t;,") if mark in header), delimiter)
+    # Tab-separated text may hold stray quotes, unless its header shows that fields are quoted.
+    is_plain = delimiter == "\t" and not header.startswith('"')
     try:
         table = pd.read_csv(
             io.StringIO(text),
@@ -76,12 +81,12 @@ def read_table(path, delimiter=","):
             dtype=str,
             na_filter=False,
             skip_blank_lines=False,  # in one column, a blank line is an empty cell
-            quoting=csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL,
+            quoting=csv.QUOTE_NONE if is_plain else csv.QUOTE_MINIMAL,
         ).map(str.strip)
     except pd.errors.ParserError as error:
         raise ValueError(
             f"the first row must name all the columns, with {delimiter!r} between them, and quotes "
-            f"must be closed. {error}"
+            f"must be closed. Remove any lines above the names. {error}"
         ) from None
     table.index += n_above + 1
     table.columns = table.iloc[0].str.lower().tolist()
@@ -96,7 +101,7 @@ def read_column(table, name, convert):
     if list(table).count(name.lower()) != 1:
         raise ValueError(
             f"the first row must name one column {name!r}; it has {list(table)[:12]}. Check the "
-            "names, and the delimiter between them."
+            "names and the delimiter between them, and remove any lines above them."
         )
     values = []
     for line, cell in table[name.lower()].items():
@@ -128,11 +133,11 @@ def to_number(cell):
 
 
 def to_date(cell, pattern=None):
-    """Only ISO dates are read unasked, since 01/02/2024 could be either of two days."""
+    """Only dates that start with the year are read unasked, as 01/02/2024 could be two days."""
     if pattern:
         return datetime.strptime(cell, pattern)
     try:
-        return datetime.fromisoformat(cell)
+        return datetime.fromisoformat(cell.replace("/", "-"))
     except ValueError:
         raise ValueError(
             f"{cell!r} is not a date like 2024-01-31. Give its form, as in --date-format %d/%m/%Y."
@@ -149,14 +154,12 @@ def read_labelled_sequences(path):
     """Read the columns ``sequence`` and ``label`` of a tab-separated file."""
     table = without_blank_rows(read_table(path, "\t"))
     sequences, labels = (read_column(table, name, to_label) for name in ("sequence", "label"))
-    classes, counts = np.unique(labels, return_counts=True)
-    if len(classes) < 2:
+    counts = Counter(labels).most_common()
+    if len(counts) < 2:
         raise ValueError("expected at least two different labels.")
-    if counts.min() < 10:
-        raise ValueError(
-            f"each label needs at least 10 sequences; {str(classes[counts.argmin()])!r} has "
-            f"{counts.min()}."
-        )
+    rarest, count = counts[-1]
+    if count < 10:
+        raise ValueError(f"each label needs at least 10 sequences; {rarest!r} has {count}.")
     return sequences, labels
 
 
@@ -184,6 +187,11 @@ def read_tagged(path):
         raise ValueError("the first column numbers the tokens. Keep only the token and its tag.")
     if len(set().union(*tags)) > len(set().union(*tokens)):
         raise ValueError("there are more kinds of tag than of token. Put the tokens first.")
+    spellings = {}
+    for tag in sorted(set().union(*tags)):
+        plain = unicodedata.normalize("NFKC", tag).casefold().removesuffix(".") or tag
+        if spellings.setdefault(plain, tag) != tag:  # in some tag sets, that is meant
+            print(f"{path}: {spellings[plain]!r} and {tag!r} count as two tags.", file=sys.stderr)
     if max(map(len, tokens)) == 1:
         raise ValueError("every sentence has one token. Leave blank lines only between sentences.")
     return tokens, tags

@@ -156,6 +156,9 @@ def test_market_regimes_on_a_file(run):
     european = "Tag;Kurs\n" + "".join(f"{day:%d.%m.%Y};{price}\n" for day, price in pairs)
     options = ["--date=Tag", "--close=Kurs", "--date-format=%d.%m.%Y", "--delimiter=;"]
     assert run("market_regimes", write(european), *options) == output
+    quoted = "".join(f'"{day:%Y/%m/%d}"\t{price}\n' for day, price in pairs)
+    assert run("market_regimes", write('"date"\t"close"\n' + quoted)) == output
+    assert run("market_regimes", write(european), *options[:-1]) == output
 
 
 def estimates(parameter, output):
@@ -498,7 +501,7 @@ def test_genome_segmentation_on_a_file(run):
     [
         ("market_regimes", "", "a row of column names"),
         ("market_regimes", "date,close\n2024-01-01,1".encode("utf-16"), "not UTF-8"),
-        ("market_regimes", "date;close\n2024-01-01;1", "one column 'date'.*delimiter"),
+        ("market_regimes", "date|close\n2024-01-01|1", "one column 'date'.*delimiter"),
         ("market_regimes", "date,close\n01/02/2024,1", "line 2.*--date-format"),
         ("market_regimes", "date,close\n2024-01-01,1,5", "name all the columns.*line 2, saw 3"),
         ("market_regimes", 'date,close\n2024-01-01,"1,5"', "line 2.*'1,5' is not a plain number"),
