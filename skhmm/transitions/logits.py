@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import inlined, kernel
-from .._simd import exp, fma, lane_sum, load, maximum, splat, store
+from .._simd import exp_in_range, fma, lane_sum, load, maximum, splat, store
 from .._typing import Array, Arrays
 from ..inference.scratch import lane_array
 from .dynamics import pick
@@ -57,7 +57,7 @@ def _softmax(logits: Logits, covariates: Array, out: Array) -> None:
                 store(out, (row, arc), logit)
                 peak = maximum(logit, peak)
             for arc in range(bounds[i], bounds[i + 1]):
-                odds = exp(maximum(load(out, (row, arc)) - peak, LEAST_LOGIT))
+                odds = exp_in_range(maximum(load(out, (row, arc)) - peak, LEAST_LOGIT))
                 store(out, (row, arc), odds)
                 total += odds
             scale = 1.0 / total
