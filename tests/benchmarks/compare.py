@@ -4,6 +4,7 @@ from importlib.util import find_spec
 
 import libraries
 import numpy as np
+from threadpoolctl import threadpool_limits
 from timing import best_time
 from workloads import N_PASSES, make
 
@@ -101,3 +102,13 @@ def odd_sizes():
         make(1, 200_000, 5, left_right=True),
     ]
     table(workloads, ["hmmlearn"], n_jobs=-1)
+
+
+def multiply_adds():
+    """Scoring at 64 states is a matrix product a step, so NumPy's own product bounds its speed."""
+    work, square = make(1000, 200, 64), np.random.default_rng(0).random((1000, 1000))
+    model, product = work.model(), np.empty_like(square)
+    with threadpool_limits(1):
+        numpy = len(square) ** 3 / measure(lambda: np.matmul(square, square, out=product))[0]
+    ours = work.lengths.sum() * 64**2 / measure(lambda: model.score(work.X))[0]
+    print(f"Billions a second: {ours / 1e9:.1f}, {ours / numpy:.0%} of NumPy's {numpy / 1e9:.1f}")

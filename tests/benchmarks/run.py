@@ -28,6 +28,7 @@ if __name__ == "__main__":
         "hmmlearn": compare.hmmlearn,
         "peers": compare.peers,
         "odd-sizes": compare.odd_sizes,
+        "multiply-adds": compare.multiply_adds,
         "single": single.main,
         "families": families.main,
         "regression": regression.main,
