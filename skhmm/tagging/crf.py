@@ -31,9 +31,9 @@ from .base import METHODS, Tagger
 from .dicts import with_plain_steps
 from .features import Column, describe_columns, feature_matrix
 from .labels import MOST_LETTERS, UNKNOWN_LABEL, Labelled, encode_labels, read_labels, seen_moves
-from .likelihood import FieldFit, FieldTrainer
+from .likelihood import CRFFit, CRFTrainer
 from .model import decode
-from .scoring import Field
+from .scoring import CRFScorer
 from .search import FEWEST_TO_CHOOSE, folds, is_clearly_better
 
 MOST_LABELS, MOST_WINDOW = 1000, 100
@@ -188,9 +188,7 @@ class DiscriminativeHMMTagger(Tagger):
             self._rows = "symbols"  # which reads a column alike, and takes lists of symbols too
 
         is_allowed = np.ones((labelled.n_labels + 1,) * 2, bool)
-        trainer = FieldTrainer(
-            is_allowed, "dicts" not in kinds, self.max_iter, self.tol, self.n_jobs
-        )
+        trainer = CRFTrainer(is_allowed, "dicts" not in kinds, self.max_iter, self.tol, self.n_jobs)
         is_text = any(c.kind == "words" and c.n_symbols > MOST_LETTERS for c in columns)
         if not isinstance(self.alpha, str):
             self.alpha_ = float(self.alpha)
@@ -211,7 +209,7 @@ class DiscriminativeHMMTagger(Tagger):
             warn_user(message + " Raise max_iter, tol or alpha.", ConvergenceWarning)
         return self
 
-    def _keep(self, fit: FieldFit, is_allowed: Array) -> None:
+    def _keep(self, fit: CRFFit, is_allowed: Array) -> None:
         weights, self.transition_weights_, history, self.converged_ = fit
         self.history_, self.n_iter_ = np.array(history), len(history)
         self._arrays_ = {"values": weights.data, "labels": weights.indices}
@@ -293,11 +291,11 @@ def _runner(
     """Lay out only the weights of the features that occur, which keeps a short text quick."""
     used = np.flatnonzero(np.bincount(features.indices))
     weights = weights[used]
-    field = Field(features[:, used], weights, data.offsets, is_allowed, n_jobs)
-    return field.runner(weights.data, moves, field.batch)
+    scorer = CRFScorer(features[:, used], weights, data.offsets, is_allowed, n_jobs)
+    return scorer.runner(weights.data, moves, scorer.batch)
 
 
-def _choose_alpha(trainer: FieldTrainer, features: csr_array, labelled: Labelled) -> float:
+def _choose_alpha(trainer: CRFTrainer, features: csr_array, labelled: Labelled) -> float:
     """Lower the penalty for as long as that makes each held-out label likelier."""
     splits, losses = list(folds(len(labelled.labels))), [np.inf]
     for alpha in _ALPHAS:

@@ -14,7 +14,7 @@ from .._checks import MOST_VALUES
 from .._typing import Array
 from ..inference.queries import check_possible
 from .labels import Labelled, count_moves
-from .scoring import Field
+from .scoring import CRFScorer
 
 MOST_WEIGHTS = MOST_VALUES // 25  # L-BFGS holds about 25 copies of them
 _WINDOW = 10  # iterations; single ones often gain little, far from the optimum
@@ -58,8 +58,8 @@ class Likelihood:
         sums = csr_array(features.T @ by_label)[pairs.tocoo().coords] if pairs.nnz else []
         moves = count_moves(labels, offsets, labelled.weights, n_labels).toarray()[:-1, :-1]
         self.pairs, self._observed = pairs, np.append(sums, moves)
-        self._field = Field(features, pairs, offsets, is_allowed, n_jobs)
-        self._free = replace(self._field.batch, given_weights=labelled.weights)
+        self._scorer = CRFScorer(features, pairs, offsets, is_allowed, n_jobs)
+        self._free = replace(self._scorer.batch, given_weights=labelled.weights)
         self._clamped = None if labelled.is_known.all() else replace(self._free, states=labels)
 
     def split(self, parameters: Array) -> tuple[Array, Array]:
@@ -69,15 +69,15 @@ class Likelihood:
     def __call__(self, parameters: Array) -> tuple[float, Array]:
         """Return the log-likelihood and its gradient."""
         repeats = self._free.weights
-        log_z, expected = self._field.log_sums(*self.split(parameters), self._free)
+        log_z, expected = self._scorer.log_sums(*self.split(parameters), self._free)
         if self._clamped is None:
             return self._observed @ parameters - repeats @ log_z, self._observed - expected
-        agreeing, observed = self._field.log_sums(*self.split(parameters), self._clamped)
+        agreeing, observed = self._scorer.log_sums(*self.split(parameters), self._clamped)
         check_possible([agreeing], "Set forbid_unseen_transitions=False.")
         return repeats @ (agreeing - log_z), observed - expected
 
 
-class FieldFit(NamedTuple):
+class CRFFit(NamedTuple):
     weights: csr_array
     """``(features, labels)``."""
     moves: Array
@@ -86,7 +86,7 @@ class FieldFit(NamedTuple):
 
 
 @dataclass
-class FieldTrainer:
+class CRFTrainer:
     """Maximises the log-likelihood less ``alpha`` times the sum of the squared parameters."""
 
     is_allowed: Array
@@ -101,7 +101,7 @@ class FieldTrainer:
         labelled: Labelled,
         alpha: float,
         on_pass: Callable[[], object] = lambda: None,
-    ) -> FieldFit:
+    ) -> CRFFit:
         # Equal columns, such as the features of a word that occurs once, end with equal weights.
         # So each group of them is fitted as one. Two random sums tell which are equal.
         draws = np.random.default_rng(0).random((2, features.shape[0]))
@@ -147,4 +147,4 @@ class FieldTrainer:
             )  # fmt: skip
         values, moves = likelihood.split(result.x * units / copies)
         fitted = csr_array((values, pairs.indices, pairs.indptr), pairs.shape)[groups]
-        return FieldFit(fitted, moves.copy(), history or [-result.fun], result.status != 1)
+        return CRFFit(fitted, moves.copy(), history or [-result.fun], result.status != 1)

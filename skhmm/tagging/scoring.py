@@ -89,7 +89,7 @@ def _add_expected(terms: _Terms, steps: Array, posteriors: Array, table: Array) 
                 sums[single] += singles.values[i] * by_label[lane, labels[single]]
 
 
-class Field:
+class CRFScorer:
     """Some sequences, ready to be scored under any values of the weights.
 
     ``features`` has a row for each step. ``pairs`` has an entry for each feature and label that
