@@ -1,6 +1,7 @@
 """One pass of a profile over many sequences, in lanes and threads."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -50,15 +51,22 @@ class Passes:
 
     def __init__(self, batch: Batch, meanings: Array, n_jobs: int | None) -> None:
         self.batch, self.meanings, self.n_jobs = batch, meanings, n_jobs
-        lengths = batch.lengths
+
+    @cached_property
+    def components(self) -> Array:
+        return flank_lengths(int(self.batch.lengths.max()))
+
+    @cached_property
+    def tiles(self) -> list[_Tile]:
+        """Dealt at the first pass, so that a sequence that is too long is refused at once."""
+        batch, lengths = self.batch, self.batch.lengths
         order = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
-        pieces = Pieces(batch.offsets[order], lengths[order])
-        self.tiles = []
+        pieces, tiles = Pieces(batch.offsets[order], lengths[order]), []
         for groups, n_rows in make_tiles(pieces, np.arange(len(order)), False, _ROWS_A_TILE):
             codes = gather(batch.values[0], groups, np.empty((n_rows, 1, LANES), np.int32))
             sequences = np.where(groups[:, ROWS] > 0, order[groups[:, PIECE]], -1)
-            self.tiles.append(_Tile(groups, codes.reshape(n_rows, LANES), sequences))
-        self.components = flank_lengths(int(lengths.max()))
+            tiles.append(_Tile(groups, codes.reshape(n_rows, LANES), sequences))
+        return tiles
 
     def check_size(self, n_columns: int) -> None:
         """Refuse a sequence whose backward pass would take too much memory."""
@@ -89,8 +97,6 @@ class Passes:
     ) -> tuple[Array, list[Result]]:
         """Return each sequence's log odds, and what ``finish`` makes of each tile's results."""
         n, goes_back = len(tables.moves), wanted in ("counts", "pairs")
-        if goes_back:
-            self.check_size(n)
         log_odds = np.zeros(len(self.batch) + 1)  # the last is for idle lanes
 
         def run(tile: _Tile) -> Result:
@@ -151,6 +157,7 @@ class Passes:
 
     def expect(self, profile: Profile, weights: Array) -> tuple[Array, Arrays]:
         """Run an E-step; return each sequence's log odds, and the weighted counts."""
+        self.check_size(profile.n_columns)
         bounds = np.empty((self.batch.offsets[-1], 2))
 
         def finish(tile: _Tile, results: Results) -> Arrays:
@@ -164,6 +171,7 @@ class Passes:
 
     def pairs(self, profile: Profile) -> Array:
         """Return rows of a step, a column that it may match, and how likely."""
+        self.check_size(profile.n_columns)
         _, parts = self._run(
             self._tables(profile), "pairs", lambda tile, results: results.pairs.copy()
         )
@@ -183,21 +191,16 @@ def count_flanks(batch: Batch, weights: Array, bounds: Array) -> Array:
 def _workspace(n_columns: int, n_saved_rows: int) -> Workspace:
     n_strips = -(-n_columns // SIDE)
     n_blocks = n_strips * -(-n_saved_rows // SIDE) + (n_saved_rows > 0)  # the last is a spare
-    shapes = (
-        Workspace._fields,
-        (
-            (2 * SIDE,),
-            (n_strips, 2 * SIDE),
-            (n_strips,),
-            (SIDE,),
-            (SIDE,),
-            (SIDE // SLICE_WIDTH, SIDE, SLICE_WIDTH),
-            (SIDE, SIDE, 3),
-            (SIDE,),
-            (n_blocks, 2, 2 * SIDE),
-            (n_blocks, 4),
-        ),
-    )
-    return Workspace(
-        *(lane_array(("profile", name), *shape) for name, shape in zip(*shapes, strict=True))
-    )
+    shapes = {
+        "left": (2 * SIDE,),
+        "above": (n_strips, 2 * SIDE),
+        "carried": (n_strips,),
+        "starts": (SIDE,),
+        "ends": (SIDE,),
+        "odds": (SIDE // SLICE_WIDTH, SIDE, SLICE_WIDTH),
+        "cells": (SIDE, SIDE, 3),
+        "posteriors": (SIDE,),
+        "edges": (n_blocks, 2, 2 * SIDE),
+        "scales": (n_blocks, 4),
+    }
+    return Workspace(**{name: lane_array(("profile", name), *s) for name, s in shapes.items()})
