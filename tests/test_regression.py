@@ -1,6 +1,7 @@
 """Regression and autoregression in the emissions: likelihoods, estimates and input."""
 
 import pickle
+import warnings
 from itertools import product
 
 import dask.bag
@@ -12,6 +13,7 @@ import real_data
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from scipy.signal import lfilter
 from scipy.special import expit, logsumexp, softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
@@ -224,15 +226,32 @@ def test_white_noise_gains_nothing_from_lags(unit):
     assert scores[-1] < scores[0]
 
 
+@pytest.mark.parametrize("slope", [0, 0.7])
+@pytest.mark.parametrize(("shape", "gaps"), [((100, 10, 1), 0), ((1000, 1), 0.1)])
+def test_bic_finds_the_lags_of_short_sequences_and_of_a_series_with_gaps(slope, shape, gaps):
+    for rng in map(np.random.default_rng, range(6)):
+        X = lfilter([1], [1, -slope], rng.normal(size=shape), axis=-2)
+        X[rng.random(shape) < gaps] = np.nan
+        with warnings.catch_warnings(action="ignore"):  # of the many unscored steps
+            criteria = [fit(X, Gaussian(lags=lags), 1).bic(X) for lags in range(4)]
+        assert np.argmin(criteria) == (slope > 0)
+
+
+def test_weights_are_repeats_in_the_corrected_score():
+    X, weights = np.random.default_rng(0).normal(size=(30, 20, 1)), np.arange(30) % 3
+    model = fit(X, Gaussian(lags=2), 1)
+    assert model.score(X, sample_weight=weights) == pytest.approx(model.score(X.repeat(weights, 0)))
+
+
 def test_each_part_is_scaled_up_by_its_own_likelihood():
     rng = np.random.default_rng(0)
-    X = np.dstack([rng.normal(0, 1e6, (30, 20)), rng.poisson(2, (30, 20))])
+    X = np.dstack([rng.normal(0, 1e6, (9, 20)), rng.poisson(2, (9, 20))])  # too few to correct
     model = fit(X, {0: Gaussian(lags=5), 1: Poisson()}, 1)
     counts = stats.poisson.logpmf(X[..., 1], X[..., 1].mean()).sum()
     total = (model.log_likelihood(X) - counts) * 20 / 15 + counts
-    assert model.score(X) == pytest.approx(total / 30)
+    assert model.score(X) == pytest.approx(total / 9)
     assert model.aic(X) == pytest.approx(2 * model.n_parameters_ - 2 * total)
-    weights = np.arange(30) % 3
+    weights = np.arange(9) % 4
     assert model.score(X, sample_weight=weights) == pytest.approx(model.score(X.repeat(weights, 0)))
 
 

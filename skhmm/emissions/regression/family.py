@@ -101,8 +101,8 @@ class Regression(Emission):
     """
 
     _n_arrays = 2
-    """The observations as floats, and the design: 1, then each term standardised. The design is
-    NaN at a step that is not scored."""
+    """The observations as floats, and the design: 1, then each term standardised. The 1 is NaN
+    at a step that is not scored."""
     _past: Array | None = None
     """The lags of the first step of the sequences that it encodes, if they continue others."""
     intercept_: Array
@@ -383,7 +383,7 @@ class Regression(Emission):
             for lag in range(self.lags):
                 design[:, 1 + lag * size : 1 + (lag + 1) * size] = rows[places - lag - 1]
         is_seen, is_lacking = (y == y).sum(axis=1) > 0, np.isnan(design @ np.ones(width))
-        design[is_lacking | ~is_seen] = np.nan
+        design[is_lacking | ~is_seen, 0] = np.nan
         if warn:
             self._warn_of_unscored(own, is_seen, is_lacking)
         return y, design
