@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Lags: TypeAlias = dict[int, Array]
 """For each family with lags, by its number, those of the step after each of some sequences."""
-_N_SUMS = 11
+_N_SUMS = 3 + 8  # a row holds either the sums for scaling or those that _correction takes
 _FEWEST_CORRECTED = 10  # steps; chance in fewer is slight beside the penalty in BIC
 _NOTHING_SCORED = (
     "No step of X has all the lags and covariates that the model needs. Use fewer lags, or longer "
