@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -96,7 +97,7 @@ class LogisticTransitions(Transitions):
         coef = (coef - coef[cells]) * allowed[:, :, np.newaxis]
         return self.of(self.startprob, intercept - intercept[cells], coef, self.centre, self.scale)
 
-    @property
+    @cached_property
     def weights(self) -> Array:
         """``(K, K, 1 + terms)``: the intercepts and coefficients for the encoded covariates."""
         at_centre = self.transition_intercept + self.transition_coef @ self.centre
@@ -188,6 +189,7 @@ class LogisticLearner(TransitionLearner):
         start = LogisticTransitions.of(plain.startprob, intercept, coef, self.centre, self.scale)
         return start.against_references()
 
+    @cached_property
     def _is_free(self) -> Array:
         allowed = self.topology.moves
         is_free = allowed & (np.arange(len(allowed)) != _references(allowed)[:, np.newaxis])
@@ -202,7 +204,7 @@ class LogisticLearner(TransitionLearner):
         information[..., 0, 0] += _curvature(old.transmat, prior.sum(axis=1))
 
         # One system for each state, in which an entry that is not learned gets the step 0.
-        is_free = self._is_free().reshape(len(weights), -1)
+        is_free = self._is_free.reshape(len(weights), -1)
         size = is_free.shape[1]
         curvature = information.swapaxes(2, 3).reshape(-1, size, size)
         curvature = curvature * is_free[:, np.newaxis] * is_free[:, :, np.newaxis]
@@ -220,7 +222,7 @@ class LogisticLearner(TransitionLearner):
         return super().log_prior(transitions) - float(self.prior.min() * (coef**2).sum()) / 2
 
     def free(self, transitions: Transitions) -> dict[str, tuple[str, Array]]:
-        return {"startprob": ("simplex", self._starts.is_free), "logits": ("real", self._is_free())}
+        return {"startprob": ("simplex", self._starts.is_free), "logits": ("real", self._is_free)}
 
     def estimates(self, transitions: Transitions) -> Arrays:
         assert isinstance(transitions, LogisticTransitions)
@@ -230,7 +232,7 @@ class LogisticLearner(TransitionLearner):
     def with_estimates(self, transitions: Transitions, values: Arrays) -> Transitions:
         assert isinstance(transitions, LogisticTransitions)
         values = self.estimates(transitions) | values
-        is_free, weights = self._is_free()[:, :, 1:], values["logits"]
+        is_free, weights = self._is_free[:, :, 1:], values["logits"]
         coef = np.where(is_free, weights[:, :, 1:] / self.scale, transitions.transition_coef)
         is_allowed = transitions.transition_intercept > -np.inf
         intercept = np.where(is_allowed, weights[:, :, 0] - coef @ self.centre, -np.inf)

@@ -71,11 +71,14 @@ def room_for(longest_seen: int) -> int:
 
 
 def longest_needed(logs: Array, lives: LifeTable) -> int:
-    """Resize a table so that no longer stay is likely enough to matter, and little is wasted."""
-    longest = lives.ending.shape[1]
-    while (table := table_of(logs, longest))[:, -1].max() > _TAIL and longest < LONGEST_STAY:
-        longest = min(longest + longest // 4 + 8, LONGEST_STAY)
+    """Resize a table so that no longer stay is likely enough to matter, and little is wasted.
+
+    A very heavy tail is cut off far beyond any stay in the data, which can't tell how it goes on.
+    """
     seen = int(((lives.ending + lives.lasting).max(axis=0) > _HARDLY_SEEN).sum())
+    longest, most = lives.ending.shape[1], room_for(room_for(seen))
+    while (table := table_of(logs, longest))[:, -1].max() > _TAIL and longest < most:
+        longest = min(longest + longest // 4 + 8, most)
     needed = max(int(np.flatnonzero(table.max(axis=0) > _TAIL)[-1]) + 2, room_for(seen))
     return longest if longest / 2 <= needed <= 2 * longest else needed
 
