@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags, _safe_indexing
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import all_or_nothing, forget_fit, saveable
@@ -21,7 +21,7 @@ from .._checks import (
 )
 from .._typing import Array, Data, Seed
 from ..sequences.features import check_channel_count, fitted_width, read_input
-from ..sequences.frames import is_frame, read_frame
+from ..sequences.frames import is_frame, read_frame, take_columns
 from ..sequences.mapped import blocks
 from ..sequences.numbers import as_floats
 from ..sequences.packed import Sequences
@@ -63,7 +63,7 @@ class _KeepsColumnTypes:
         result = super().transform(X)  # type: ignore[misc]
         if not (is_frame(X) and type(result) is type(X)):
             return result
-        kept = _safe_indexing(X, self.get_support(indices=True), axis=1)
+        kept = take_columns(X, self.get_support(indices=True))
         kept.columns = result.columns
         return kept
 
@@ -249,7 +249,7 @@ class KLPermutationSelector(  # type: ignore[misc]
             return np.empty((0, len(kept)), data.values.dtype)
         if len(kept) and is_frame(X):
             # Read alone, these columns are not made objects by the text in the others.
-            table = np.array(read_frame(_safe_indexing(X, kept, axis=1)).values)
+            table = np.array(read_frame(take_columns(X, kept)).values)
             return as_floats(table) if table.dtype == object and not holds_text(table) else table
         return np.concatenate([steps[:, kept] for _, steps in blocks(data.values)])
 

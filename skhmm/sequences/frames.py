@@ -7,6 +7,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals import dependencies
+from sklearn.utils import _safe_indexing
 
 from .._typing import Array, Data
 from .columns import LARGEST_EXACT_INTEGER, join_columns
@@ -176,6 +177,12 @@ def stack_frames(frames: Sequence) -> Any:
     # Categoricals whose categories differ would become plain columns.
     categorical = [name for name, dtype in frames[0].dtypes.items() if dtype == "category"]
     return stacked.astype(dict.fromkeys(categorical, "category")) if categorical else stacked
+
+
+def take_columns(frame: Any, positions: Array) -> Any:
+    if dependencies.is_pyarrow_table(frame):  # which scikit-learn 1.6 can't index
+        return frame.select(positions.tolist())
+    return _safe_indexing(frame, positions, axis=1)
 
 
 def keep_columns(frame: Any, names: Sequence[str]) -> Any:
