@@ -55,6 +55,9 @@ def long_run(start: Array, transitions: Array, lengths: Array | None = None) -> 
     ``lengths`` is how long a visit to each state lasts on average, if not one step.
     """
     flow = _given_no_end(transitions)
+    if flow.all():  # the usual chain has one class, and finding classes costs the most
+        shares = stationary(flow) * (1.0 if lengths is None else lengths)
+        return shares / shares.sum()
     np.fill_diagonal(flow, 0.0)
     _, classes = connected_components(csr_array(flow > 0), connection="strong")
     leaves = ((flow > 0) & (classes[:, np.newaxis] != classes)).any(axis=1)
