@@ -106,6 +106,7 @@ def method(estimator, name):
     parts = getattr(estimator, "emissions", None)
     families = parts.values() if isinstance(parts, dict) else ()
     columns = [column for family in families for column in family.covariates or ()]
+    columns += getattr(estimator, "transition_covariates", None) or ()
     if columns and name in ("forecast", "sample"):
         return partial(getattr(estimator, name), covariates=dict.fromkeys(columns, 1))
     return getattr(estimator, name)
