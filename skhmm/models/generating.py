@@ -62,6 +62,8 @@ class _Future:
         self.firsts = offsets_of([family.n_columns_ for family in self.families]).tolist()
         self.n_steps, self.given = shape[1], _NO_COVARIATES
         if self.columns.given:
+            if max(self.columns.numbers.values()) + 1 != self.firsts[-1] + len(self.columns.given):
+                raise ValueError(CHANGED_MESSAGE)
             self.given = read_given(covariates, self.columns.given, shape[1])
             if len(self.given) not in (1, shape[0]):
                 raise ValueError(
