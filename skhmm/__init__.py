@@ -115,6 +115,8 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:  # or a type checker would accept any name
 
     def __getattr__(name: str) -> object:
+        if any(module.split(".")[1] == name for module in _MODULES.values()):
+            return importlib.import_module("." + name, __name__)
         if name not in _MODULES:
             raise AttributeError(f"module 'skhmm' has no attribute {name!r}")
         globals()[name] = getattr(importlib.import_module(_MODULES[name], __name__), name)

@@ -3,6 +3,8 @@
 import copy
 import gc
 import pickle
+import subprocess
+import sys
 import weakref
 
 import numpy as np
@@ -113,6 +115,8 @@ def test_tables_are_reused_never_saved_and_go_with_their_model():
         # The second state's share underflows, and is needed later.
         (normals(transmat=np.eye(2)), [-400.0, -400.0, 900.0]),
         (normals(startprob=[1, 0], transmat=[[1, 1e-300], [0, 1]]), [0.0, 0.0, 400.0]),
+        # Both states score this outlier alike, so it leaves the prediction as it is.
+        (normals(), [0.0, 1e90, 1.0]),
         (PoissonHMMEstimator.from_parameters(**CHAIN, rates=[1, 9]), [0, 4, 12]),
     ],
 )
@@ -163,3 +167,8 @@ def test_every_public_name_is_listed_and_found():
     assert set(skhmm.__all__) <= set(dir(skhmm))
     assert [getattr(skhmm, name).__name__ for name in skhmm.__all__] == skhmm.__all__
     assert not hasattr(skhmm, "GaussianHMM")
+
+
+def test_a_subpackage_is_found_without_its_own_import():
+    program = "import skhmm; skhmm.selection.kl_divergence; skhmm.emissions.Gaussian"
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -10,35 +10,36 @@ from .._typing import Array
 from ..emissions.arithmetic import log_of
 from ..inference.runner import Runner
 from ..sequences.batch import Batch
+from ..training.model import Model
 from ..transitions.matrix import Transitions
 
 if TYPE_CHECKING:
     from .hmm import HMMEstimator
 
 _RECORDS = {"statistics_", "history_", "start_scores_", "quantiles_", "narrowest_", "grid_floors_"}
+"""Fitted attributes that only training reads, so that an edit to them changes no query."""
 
 
 class Ready:
-    """A checked copy of the parameters, with the tables that score steps."""
+    """A checked copy of the transitions, with the tables that score steps."""
 
-    def __init__(self, hmm: "HMMEstimator") -> None:
-        self.model = hmm._model()
-        self.scorer, self.n_jobs = self.model.emitter._scorer(), hmm.n_jobs
-        transitions, emission = self.model
-        self.has_matrix = type(transitions) is Transitions and not emission._emits_on_arcs
+    def __init__(self, model: Model, n_jobs: int | None) -> None:
+        # The family itself isn't kept, as it would hold one more copy of a large alphabet's table.
+        self.transitions, self.emits_on_arcs = model.transitions, model.emission._emits_on_arcs
+        self.scorer, self.n_jobs = model.emitter._scorer(), n_jobs
+        self.has_matrix = type(self.transitions) is Transitions and not self.emits_on_arcs
         """Whether states emit, and move by one constant matrix."""
 
     @cached_property
     def log_table(self) -> Array:
         """The log probabilities of the starts, of the ends, and then of each state's moves."""
-        moves = self.model.transitions
+        moves = self.transitions
         ends = np.ones(moves.n_states) if moves.endprob is None else moves.endprob
         return log_of(np.vstack([moves.startprob, ends, moves.transmat]))
 
     def runner(self, batch: Batch, open_ended: bool = False, continued: bool = False) -> Runner:
-        transitions, emission = self.model
-        return transitions.runner(
-            self.scorer, batch, self.n_jobs, open_ended, continued, emission._emits_on_arcs
+        return self.transitions.runner(
+            self.scorer, batch, self.n_jobs, open_ended, continued, self.emits_on_arcs
         )
 
 
@@ -46,4 +47,8 @@ def _affects_queries(name: str) -> bool:
     return name.endswith("_") and name not in _RECORDS
 
 
-ready = until_changed(Ready, _affects_queries)
+def _prepare(hmm: "HMMEstimator") -> Ready:
+    return Ready(hmm._model(), hmm.n_jobs)
+
+
+ready = until_changed(_prepare, _affects_queries)

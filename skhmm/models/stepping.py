@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from .hmm import HMMEstimator
 
 _NUMBERS, _SYMBOLS = {float, int, np.float64, np.int64}, (str, int, np.integer)
-_NEGLIGIBLE_LOG = -460.0  # about 1e-200
-_TRUSTED = 1e-150  # a sum this large loses nothing by those terms
+_NEGLIGIBLE_LOG = -460.0  # states less likely than this, about 1e-200, are left out of a sum
+_TRUSTED = 1e-150  # a sum at least this large is exact without them
 
 
 class Filtered(NamedTuple):
@@ -38,8 +38,8 @@ class Stepper(Ready):
     """Filters further steps, given the log distribution after the earlier ones, if any."""
 
     def __init__(self, hmm: "HMMEstimator") -> None:
-        super().__init__(hmm)
-        family = self.model.emission
+        super().__init__(model := hmm._model(), hmm.n_jobs)
+        self.emission = family = model.emission
         is_plain = type(family) is Categorical or type(family)._encode is Emission._encode
         self.reads_steps = self.has_matrix and is_plain and not hmm._columns()
         if type(family) is Categorical:
@@ -58,12 +58,12 @@ class Stepper(Ready):
             return None
         if type(step) is np.ndarray and step.shape[:-1] in ((), (1,)) and step.dtype.kind in "iuf":
             step = step.ravel().tolist()
-        items, family = step if type(step) is list else [step], self.model.emission
+        items, family = step if type(step) is list else [step], self.emission
         observed = (self._symbol if type(family) is Categorical else self._numbers)(items, family)
         return None if observed is None else self._filter_one([observed], log_before)
 
     def _filter_one(self, observed: list[Array], log_before: Array | None) -> Filtered:
-        start, moves = self.model.transitions.startprob, self.model.transitions.transmat
+        start, moves = self.transitions.startprob, self.transitions.transmat
         if log_before is not None and log_before.shape != start.shape:
             raise ValueError("The stream's model has changed its states. Start a new stream.")
         scores, rows = lane_array("scores", 1, len(start)), np.empty((2, len(start)))
@@ -106,7 +106,11 @@ stepper = until_changed(Stepper, is_watched=lambda name: False)
 def _forward(
     start: Array, moves: Array, is_first: bool, log_before: Array, scores: Array, rows: Array
 ) -> float:
-    """One step of the forward recursion. Sums that might have underflowed are redone in logs."""
+    """Take one step of the forward recursion, and return its log-likelihood.
+
+    ``rows`` gets the filtered probabilities, and then their logs. Sums that might have underflowed
+    are redone in log space.
+    """
     n_states = len(start)
     for j in range(n_states):
         rows[0, j] = start[j] if is_first else 0.0
@@ -115,7 +119,7 @@ def _forward(
             before = math.exp(log_before[i])
             for j in range(n_states):
                 rows[0, j] += before * moves[i, j]
-    top = -math.inf
+    centre = -math.inf
     for j in range(n_states):
         predicted = math.log(rows[0, j])
         if rows[0, j] < _TRUSTED and not is_first:
@@ -123,13 +127,17 @@ def _forward(
             for i in range(n_states):
                 if moves[i, j] > 0:
                     predicted = np.logaddexp(predicted, log_before[i] + math.log(moves[i, j]))
-        rows[1, j] = predicted + scores[0, j, 0]
+        rows[1, j] = predicted
+        centre = max(centre, predicted + scores[0, j, 0])
+    top, total = -math.inf, 0.0
+    for j in range(n_states):
+        # An outlier's score is so large that adding it whole would round the prediction away.
+        rows[1, j] += scores[0, j, 0] - centre
         top = max(top, rows[1, j])
-    total = 0.0
     for j in range(n_states):
         rows[0, j] = math.exp(rows[1, j] - top)
         total += rows[0, j]
     for j in range(n_states):
         rows[0, j] /= total
         rows[1, j] = rows[1, j] - top - math.log(total)
-    return top + math.log(total) if top > -math.inf else top
+    return centre + (top + math.log(total)) if centre > -math.inf else centre

@@ -30,7 +30,7 @@ class HMMStream:
     Parameters
     ----------
     model : fitted HMM
-        The model, which is copied.
+        The model, which is copied. To filter with other parameters, start a new stream.
 
     Attributes
     ----------
@@ -85,7 +85,7 @@ class HMMStream:
         if (found := engine.filter_plain(steps, log_before)) is None:
             batch = self._encode(steps, lags)
             found = engine.filter(batch, log_before)
-            lags = conditioning.last_lags(engine.model.emission, batch, lags)
+            lags = conditioning.last_lags(engine.emission, batch, lags)
         if found.log_likelihood == -np.inf:
             raise ValueError("These steps are impossible after the earlier ones, so were left out.")
         if len(found.states):

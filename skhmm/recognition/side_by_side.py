@@ -18,7 +18,7 @@ _MOVES_A_CALL = 4000  # a lane sums this many in about the time of one call to t
 def is_quicker(models: list[Ready], batch: Batch) -> bool:
     if not all(model.has_matrix for model in models):
         return False
-    chains = [model.model.transitions.chain() for model in models]
+    chains = [model.transitions.chain() for model in models]
     n_moves, n_states = max(c.n_arcs for c in chains), max(c.n_states for c in chains)
     work = int(batch.offsets[-1]) * max(n_moves, n_states) + n_states**2
     return work <= _MOVES_A_CALL * min(len(models), LANES)
