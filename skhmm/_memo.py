@@ -27,6 +27,7 @@ def until_changed(
     def recall(owner: Owner) -> Derived:
         entry = kept.get(key := id(owner))
         if entry is None or not entry[0].is_current():
+            # The entry holds this reference, whose callback removes it when the owner goes.
             farewell = weakref.ref(owner, lambda _: kept.pop(key, None))
             entry = kept[key] = _Snapshot(owner, is_watched), derive(owner), farewell
         return entry[1]

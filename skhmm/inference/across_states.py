@@ -1,6 +1,6 @@
 """The recursions for one sequence at a time, where a vector holds neighbouring states.
 
-They and their guard are those of ``scaled.py``. ``scores`` is in lane
+``scaled.py`` explains these recursions, and their guard against underflow. ``scores`` is in lane
 order, with step ``t`` in lane ``t % LANES`` of row ``t // LANES``. In the working arrays, the
 states are padded to whole vectors: ``tables`` has a row a step, and ``matrices`` a row a state.
 """
@@ -29,7 +29,10 @@ from .dense import BACKWARD, EDGES, END, FORWARD, PADDING, START
 from .scaled import SAFE, exp_above_floor
 
 FILTERED, FACTORS, RESULTS = FORWARD, BACKWARD, 2
-"""The tables. The first two share their numbers with the matrices that multiply them."""
+"""Indices into ``tables``. The forward pass multiplies ``FILTERED`` by the ``FORWARD`` matrix, and
+the backward pass ``FACTORS`` by the ``BACKWARD`` one, so one index picks a table and its matrix.
+``FACTORS`` starts as the emission scores, and each pass multiplies its own terms into it.
+"""
 N_TABLES = 3
 
 

@@ -1,4 +1,8 @@
-"""Running a few short sequences, which would leave most lanes idle, with vectors across states."""
+"""Running a task on a few short sequences.
+
+The main engine gives each lane of a vector its own sequence, so a few sequences would leave most
+lanes idle. Here the lanes hold the states of one sequence instead.
+"""
 
 from typing import NamedTuple
 
@@ -15,7 +19,7 @@ from .scratch import lane_array, release_large_arrays
 from .sweep import Task
 
 _LONGEST = 4096  # a longer sequence fills the lanes with its own pieces
-_LAYOUT_NANOSECONDS = 30_000
+_LAYOUT_NANOSECONDS = 30_000  # what the main engine spends on dealing sequences into lanes
 
 
 class Answers(NamedTuple):
@@ -30,7 +34,10 @@ class Answers(NamedTuple):
 
 
 def is_quicker(runner: Runner, chain: DenseChain) -> bool:
-    """Compare rough nanoseconds, as measured with AVX-512: for each step, or each row of lanes."""
+    """Tell whether this way beats the main engine, by rough times measured with AVX-512.
+
+    ``a_step`` is the nanoseconds for one step here, and ``a_row`` for a step of every lane there.
+    """
     batch, n_steps = runner.batch, runner.n_steps
     if not 0 < n_steps <= _LONGEST * LANES:
         return False
