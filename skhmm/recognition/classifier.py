@@ -82,7 +82,7 @@ def _learns_partly(classifier: "HMMClassifier") -> bool:
 
 @saveable
 class HMMClassifier(OptionalEstimatorMixin, ClassifierMixin, BaseEstimator):
-    """Classifies whole sequences, with one hidden Markov model a class.
+    """Classifies whole sequences, with a hidden Markov model for each class.
 
     Parameters
     ----------

@@ -69,7 +69,7 @@ class _Mixture(NamedTuple):
 
 @saveable
 class HMMClusterer(OptionalEstimatorMixin, ClusterMixin, UnsupervisedMixin):
-    """Groups whole sequences, by a mixture with one hidden Markov model a cluster.
+    """Groups whole sequences, by a mixture with a hidden Markov model for each cluster.
 
     Parameters
     ----------

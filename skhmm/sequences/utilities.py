@@ -62,7 +62,7 @@ def group_sequences(
     columns: Hashable | Sequence[Hashable] | None = None,
     label: Hashable | None = None,
 ) -> list[Any] | tuple[list[Any], Array]:
-    """Turn a long table, with one step a row, into a batch with one frame a sequence.
+    """Turn a long table, with a row for each step, into a batch with a frame for each sequence.
 
     Parameters
     ----------
