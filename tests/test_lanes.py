@@ -1,7 +1,4 @@
-"""The tests of exactness again, with the kernels that large batches use.
-
-Their sequences are few and short, so they otherwise run with vectors across states.
-"""
+"""The tests of exactness again, with the vectors filled in the way that they would not choose."""
 
 import pytest
 from test_inference import (  # noqa: F401
@@ -18,5 +15,8 @@ from skhmm.inference import few
 
 
 @pytest.fixture(autouse=True)
-def always_in_lanes(monkeypatch):
-    monkeypatch.setattr(few, "is_quicker", lambda runner, chain: False)
+def the_other_way(monkeypatch):
+    is_quicker = few.is_quicker
+    monkeypatch.setattr(
+        few, "is_quicker", lambda runner, chain: runner.n_steps and not is_quicker(runner, chain)
+    )

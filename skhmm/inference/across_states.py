@@ -11,6 +11,7 @@ import numpy as np
 
 from .._jit import inlined, lean_kernel
 from .._simd import (
+    BLOCK,
     LANES,
     Vector,
     any_lane,
@@ -19,6 +20,7 @@ from .._simd import (
     load,
     maximum,
     minimum,
+    registers,
     splat,
     store,
     where,
@@ -145,13 +147,20 @@ def sum_paths(
                 ratio = load(tables, (FACTORS, t, first)) * beta
                 store(tables, (FACTORS, t, first), ratio if t > start else splat(0.0))
 
-    for i in range(len(moves)):
+    sums = registers()
+    for source in range(0, len(moves), BLOCK):
         for first in range(0, width, LANES):
-            total_ratio = splat(0.0)
+            for n in range(BLOCK):
+                sums[n] = splat(0.0)
             for t in range(1, n_steps):
-                filtered = tables[FILTERED, np.uint64(t - 1), np.uint64(i)]
-                total_ratio = fma(load(tables, (FACTORS, t, first)), filtered, total_ratio)
-            store(moves, (i, first), total_ratio * load(matrices, (FORWARD, i, first)))
+                ratio = load(tables, (FACTORS, t, first))
+                for n in range(BLOCK):
+                    filtered = tables[FILTERED, np.uint64(t - 1), np.uint64(source + n)]
+                    sums[n] = fma(ratio, filtered, sums[n])
+            for n in range(BLOCK):
+                if source + n < n_states:
+                    probabilities = load(matrices, (FORWARD, source + n, first))
+                    store(moves, (source + n, first), sums[n] * probabilities)
     if len(moves):
         pack(tables, scores)
     return True

@@ -20,6 +20,7 @@ from .sweep import Task
 
 _LONGEST = 4096  # a longer sequence fills the lanes with its own pieces
 _LAYOUT_NANOSECONDS = 30_000  # what the main engine spends on dealing sequences into lanes
+_LARGEST_TABLE = 2**20  # values; this bounds memory, and the wait for Ctrl-C
 
 
 class Answers(NamedTuple):
@@ -39,7 +40,7 @@ def is_quicker(runner: Runner, chain: DenseChain) -> bool:
     ``a_step`` is the nanoseconds for one step here, and ``a_row`` for a step of every lane there.
     """
     batch, n_steps = runner.batch, runner.n_steps
-    if not 0 < n_steps <= _LONGEST * LANES:
+    if not 0 < n_steps * chain.width <= _LARGEST_TABLE:
         return False
     n_states, longest = chain.n_states, n_steps if len(batch) == 1 else int(batch.lengths.max())
     a_step = 12 + 2 * n_states + n_states * -(-n_states // LANES)
