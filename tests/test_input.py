@@ -109,7 +109,9 @@ def test_every_form_gives_the_same_model(family, clean, X):
     assert contents(X) == before
 
 
-@pytest.mark.parametrize("gap", [None, np.nan, pd.NA, pd.NaT, np.float32("nan")])
+@pytest.mark.parametrize(
+    "gap", [None, np.nan, pd.NA, pd.NaT, np.float32("nan"), np.datetime64("NaT", "D")]
+)
 def test_every_spelling_of_missing(gap):
     for kind in ("symbols", "diag"):
         model = truth.random_model(kind, np.random.default_rng(0), n_channels=1)

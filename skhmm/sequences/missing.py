@@ -9,8 +9,8 @@ from .._typing import Array
 
 
 def is_missing(item: Any) -> bool:
-    """Tell whether one value is None, NaN, masked, or pandas' NA or NaT."""
-    if isinstance(item, float | np.floating):
+    """Tell whether one value is None, NaN, NaT, masked, or pandas' NA."""
+    if isinstance(item, float | np.floating | np.datetime64 | np.timedelta64):
         return bool(item != item)
     if item is None or item is np.ma.masked:
         return True
