@@ -1,12 +1,24 @@
 """Weighted, centred sums of numeric steps, in lane order."""
 
+import math
+
 import numpy as np
 
-from .._jit import lean_kernel
+from .._jit import inlined, lean_kernel
 from .._simd import BLOCK, any_lane, fma, lane_sum, load, registers, splat, store, where
 from .._typing import Array
 
 ROWS_IN_CACHE = 32
+
+
+@inlined
+def has_gaps(observed: Array, low: int, high: int) -> bool:
+    """Tell whether some rows hold a NaN. Most don't, and then need no masks."""
+    total = splat(0.0)
+    for row in range(low, high):
+        for d in range(observed.shape[1]):
+            total += load(observed, (row, d))
+    return math.isnan(lane_sum(total))
 
 
 @lean_kernel
@@ -16,15 +28,22 @@ def add_channel_moments(
     """Add ``sum_t w[t, k] (x[t, d] - centres[k, d]) ** n`` for n = 0, 1, 2, skipping NaN."""
     for low in range(0, len(observed), 4 * ROWS_IN_CACHE):
         high = min(low + 4 * ROWS_IN_CACHE, len(observed))
+        is_complete = not has_gaps(observed, low, high)
         for k in range(centres.shape[0]):
+            sum0 = splat(0.0)
+            for row in range(low, high):
+                sum0 += load(posteriors, (row, k))
             for d in range(centres.shape[1]):
-                sum0 = sum1 = sum2 = splat(0.0)
+                sum1 = sum2 = splat(0.0)
+                if not is_complete:
+                    sum0 = splat(0.0)
                 for row in range(low, high):
-                    x = load(observed, (row, d))
-                    share = where(x == x, load(posteriors, (row, k)), 0.0)
-                    deviation = where(x == x, x - centres[k, d], 0.0)
+                    share = load(posteriors, (row, k))
+                    deviation = load(observed, (row, d)) - centres[k, d]
+                    if not is_complete:
+                        sum0 += where(deviation == deviation, share, 0.0)
+                        deviation = where(deviation == deviation, deviation, 0.0)
                     weighted = share * deviation
-                    sum0 += share
                     sum1 += weighted
                     sum2 = fma(weighted, deviation, sum2)
                 weight[k, d] += lane_sum(sum0)

@@ -9,7 +9,7 @@ from .._jit import lean_kernel
 from .._simd import BLOCK, fma, load, registers, splat, store, where
 from .._typing import Array, Arrays
 from ..inference.scratch import lane_array
-from .moments import ROWS_IN_CACHE, add_channel_moments, add_joint_moments, mark_complete
+from .moments import ROWS_IN_CACHE, add_channel_moments, add_joint_moments, has_gaps, mark_complete
 
 _LOG_2_PI = float(np.log(2 * np.pi))
 _VALUES_AT_ONCE = 2**21
@@ -20,13 +20,14 @@ def _diagonal_density(
     observed: Array, means: Array, half_precisions: Array, offsets: Array, out: Array
 ) -> None:
     for row in range(len(observed)):
+        is_complete = not has_gaps(observed, row, row + 1)
         for k in range(means.shape[0]):
             total = splat(0.0)
             for d in range(means.shape[1]):
                 x = load(observed, (row, d))
                 deviation = x - means[k, d]
                 term = fma(deviation * half_precisions[k, d], deviation, offsets[k, d])
-                total = where(x == x, total - term, total)
+                total -= term if is_complete else where(x == x, term, 0.0)
             store(out, (row, k), total)
 
 

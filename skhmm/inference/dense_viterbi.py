@@ -9,7 +9,7 @@ from .._jit import subroutine
 from .._simd import BLOCK, Vector, any_lane, load, maximum, registers, splat, store, where
 from .._typing import Array
 from .logspace import or_zero
-from .scaled import ENTRY, LAST
+from .scaled import ENTRY, LAST, shortest_of
 from .transpose import SLICE_WIDTH, read_slices
 
 _MOST_SELECTED = BLOCK  # up to here, trying every state's weight is quicker than looking one up
@@ -25,6 +25,7 @@ def dense_forward(
     with -inf to whole blocks and slices.
     """
     n_states, gained, priors = scores.shape[1], splat(0.0), registers()
+    shortest = shortest_of(lengths)
     for t in range(n_rows):
         row = top + t
         for first in range(0, n_states if t else 0, BLOCK):
@@ -43,9 +44,9 @@ def dense_forward(
         centre = or_zero(peak)
         for k in range(n_states):
             store(scores, (row, k), (load(scores, (row, k)) - centre) + load(notes, (ENTRY, k)))
-        gained += where(lengths > t, peak, 0.0)
-        ending = lengths == t + 1
-        for k in range(n_states if any_lane(ending) else 0):
+        gained += peak if t < shortest else where(lengths > t, peak, 0.0)
+        for k in range(n_states if t + 1 >= shortest and any_lane(lengths == t + 1) else 0):
+            ending = lengths == t + 1
             store(notes, (LAST, k), where(ending, load(scores, (row, k)), load(notes, (LAST, k))))
     return gained
 

@@ -19,6 +19,7 @@ from .._simd import (
     any_lane,
     exp_in_range,
     fma,
+    lane_max,
     lane_sum,
     load,
     log,
@@ -48,6 +49,12 @@ N_NOTES = 6
 def exp_above_floor(log_value: Vector) -> Vector:
     """``exp``, but what is merely tiny becomes just less than ``FLOOR``, and never 0."""
     return where(log_value > -np.inf, exp_in_range(maximum(log_value, _LOG_BELOW_FLOOR)), 0.0)
+
+
+@inlined
+def shortest_of(lengths: Vector) -> int:
+    """Until this row no lane ends, which one comparison shows in place of sixteen."""
+    return int(-lane_max(0.0 - lengths))
 
 
 @inlined
@@ -137,19 +144,20 @@ def scaled_forward(
         store(predicted, (0, k), exp_above_floor(load(notes, (ENTRY, k))))
     needed = shifts = powers = splat(0.0)
     scale = product = splat(1.0)
+    shortest, has_dropped = shortest_of(lengths), False
     for t in range(n_rows):
-        now, row, is_active = t & keep, top + t, lengths > t
+        now, row = t & keep, top + t
         if t:
             if matrices is None:
                 _propagate(chain, 0, filtered, (t - 1) & keep, predicted, now)
             else:
                 _propagate_by_step(chain, matrices, row, filtered, (t - 1) & keep, predicted, now)
-        for k in range(n_states if any_lane(needed > 0.0) else 0):
-            if any_lane(is_active & (load(predicted, (now, k)) < needed)):
+        for k in range(n_states if has_dropped else 0):
+            if any_lane((lengths > t) & (load(predicted, (now, k)) < needed)):
                 return False, shifts
-        ending = lengths == t + 1
-        for k in range(n_states if any_lane(ending) else 0):
-            _store_where(notes, LAST_PREDICTED, k, ending, load(predicted, (now, k)))
+        any_ends = t + 1 >= shortest and any_lane(lengths == t + 1)
+        for k in range(n_states if any_ends else 0):
+            _store_where(notes, LAST_PREDICTED, k, lengths == t + 1, load(predicted, (now, k)))
 
         shift = splat(-np.inf if scores_are_logs else 0.0)
         for k in range(n_states if scores_are_logs else 0):
@@ -166,33 +174,32 @@ def scaled_forward(
                 store(predicted, (now, k), factor)
             total += joint
             least = minimum(least, joint)
-        needed = splat(SAFE if chain.drops_arcs else 0.0)
+        needed, has_dropped = splat(SAFE if chain.drops_arcs else 0.0), chain.drops_arcs
         if any_lane(least < SAFE):
-            if any_lane(is_active & (total < SAFE)):
+            if any_lane((lengths > t) & (total < SAFE)):
                 return False, shifts
             needed = _drop_tiny(scores, row, predicted, filtered, now, n_states, needed)
+            has_dropped = any_lane(needed > 0.0)
 
         reciprocal = 1.0 / maximum(total, SAFE)
-        for k in range(n_states if any_lane(ending) else 0):
+        for k in range(n_states if any_ends else 0):
+            ending = lengths == t + 1
             _store_where(notes, FINAL, k, ending, load(filtered, (now, k)) * reciprocal)
             if needs_logs:
                 # Taken afresh, as an end or a later piece may need a state that was just dropped.
                 share = load(notes, (LAST_PREDICTED, k)) * scale if t else splat(1.0)
                 value = log(share * reciprocal) + (splat(0.0) if t else load(notes, (ENTRY, k)))
                 score = load(scores, (row, k))
-                _store_where(
-                    notes,
-                    LAST,
-                    k,
-                    ending,
-                    value + (score - shift if scores_are_logs else log(score)),
-                )
+                value += score - shift if scores_are_logs else log(score)
+                _store_where(notes, LAST, k, ending, value)
         scale = reciprocal
 
+        if t >= shortest:
+            shift, total = where(lengths > t, shift, 0.0), where(lengths > t, total, 1.0)
         if stepwise:
-            store(gains, (row, 0), where(is_active, shift + log(total), 0.0))
-        shifts += where(is_active, shift, 0.0)
-        product *= where(is_active, total, 1.0)
+            store(gains, (row, 0), shift + log(total))
+        shifts += shift
+        product *= total
         if t % _FACTORS_AT_ONCE == _FACTORS_AT_ONCE - 1:
             product, power = split_exponent(product)
             powers += power
@@ -244,7 +251,7 @@ def scaled_backward(
     the predicted probability is ``factors[t] * beta[t]``, which replaces ``factors[t]``. With
     ``matrices``, ``xi`` gets the posterior of each move into each row but the first.
     """
-    n_states = len(chain.log_start)
+    n_states, shortest = len(chain.log_start), shortest_of(lengths)
     for k in range(n_states):
         store(notes, (CARRIED, k), 0.0)
     for t in range(n_rows - 1, -1, -1):
@@ -257,9 +264,8 @@ def scaled_backward(
             beta = load(notes, (CARRIED, k))
             store(posteriors, (top + t, k), load(filtered, (t, k)) * beta)
             store(factors, (t, k), load(factors, (t, k)) * beta)
-        ending = lengths == t + 1
-        for k in range(n_states if any_lane(ending) else 0):
-            final = load(notes, (FINAL, k))
+        for k in range(n_states if t + 1 >= shortest and any_lane(lengths == t + 1) else 0):
+            ending, final = lengths == t + 1, load(notes, (FINAL, k))
             ratio = final / maximum(load(notes, (LAST_PREDICTED, k)), FLOOR * FLOOR)
             _store_where(posteriors, top + t, k, ending, final)
             _store_where(factors, t, k, ending, ratio)
