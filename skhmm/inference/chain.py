@@ -57,7 +57,7 @@ class Chain(NamedTuple):
     @property
     def never_forgets(self) -> bool:
         """Whether the chain never moves back, so that no run-in can stand in for its past."""
-        return self.n_states > 1 and bool((self.arc_source <= self.arc_target).all())
+        return not self.is_dense and bool((self.arc_source <= self.arc_target).all())
 
     @property
     def arc_target(self) -> Array:

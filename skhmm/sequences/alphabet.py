@@ -84,7 +84,9 @@ def _distinct(column: Array) -> Iterable[Any]:
     if column.dtype.kind in "iu":
         low, high = int(column.min()), int(column.max())
         if high - low < 4 * len(column) and high < 2**63:
-            return (np.flatnonzero(np.bincount(column.astype(np.int64) - low)) + low).tolist()
+            is_seen = np.zeros(high - low + 1, bool)
+            is_seen[column.astype(np.int64) - low if low else column] = True
+            return (np.flatnonzero(is_seen) + low).tolist()
     return np.unique(column).tolist() if column.dtype.kind in "biuf" else column.tolist()
 
 
