@@ -139,6 +139,11 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def sqrt(typing: Any, x: Any) -> Any:
+    return _vector(x), _lowering(lambda builder, x: _call(builder, "sqrt", _FLOATS, x))
+
+
+@intrinsic
 def where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
     return _vector(mask, a, b), _lowering(ir.IRBuilder.select)
 

@@ -5,7 +5,19 @@ import math
 import numpy as np
 
 from .._jit import inlined, lean_kernel
-from .._simd import BLOCK, any_lane, fma, lane_sum, load, registers, splat, store, where
+from .._simd import (
+    BLOCK,
+    any_lane,
+    fma,
+    lane_sum,
+    load,
+    maximum,
+    registers,
+    splat,
+    sqrt,
+    store,
+    where,
+)
 from .._typing import Array
 
 ROWS_IN_CACHE = 32
@@ -74,12 +86,13 @@ def add_joint_moments(
     weight: Array,
     first: Array,
     second: Array,
+    roots: Array,
     deviations: Array,
-    weighted: Array,
 ) -> None:
     """As ``add_channel_moments``, over complete steps, with ``second[k]`` a full matrix.
 
-    The working arrays are ``(channels padded to whole blocks, ROWS_IN_CACHE + 1, LANES)``.
+    Each deviation is multiplied by the root of its weight, so that one array serves as both
+    factors. That working array is ``(channels padded to whole blocks, ROWS_IN_CACHE + 1, LANES)``.
     """
     n_channels = centres.shape[1]
     sums = registers()
@@ -91,18 +104,18 @@ def add_joint_moments(
         for k in range(len(centres)):
             total = splat(0.0)
             for t in range(n_rows):
-                total = fma(load(posteriors, (low + t, k)), load(complete, low + t), total)
+                share = maximum(load(posteriors, (low + t, k)) * load(complete, low + t), 0.0)
+                store(roots, t, sqrt(share))
+                total += share
             if not any_lane(total > 0.0):
                 continue
             for d in range(n_channels):
                 sum1 = splat(0.0)
                 for t in range(n_rows):
                     deviation = load(observed, (low + t, d)) - centres[k, d]
-                    deviation = where(load(complete, low + t) > 0.0, deviation, 0.0)
-                    product = deviation * load(posteriors, (low + t, k))
+                    deviation = where(deviation == deviation, deviation * load(roots, t), 0.0)
                     store(deviations, (d, t), deviation)
-                    store(weighted, (d, t), product)
-                    sum1 += product
+                    sum1 = fma(deviation, load(roots, t), sum1)
                 weight[k, d] += lane_sum(total)
                 first[k, d] += lane_sum(sum1)
             for d in range(n_channels):
@@ -110,7 +123,7 @@ def add_joint_moments(
                     for n in range(BLOCK):
                         sums[n] = splat(0.0)
                     for t in range(n_rows):
-                        product = load(weighted, (d, t))
+                        product = load(deviations, (d, t))
                         for n in range(BLOCK):
                             sums[n] = fma(product, load(deviations, (e + n, t)), sums[n])
                     for n in range(BLOCK):

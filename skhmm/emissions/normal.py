@@ -133,8 +133,8 @@ class FullNormals:
         add_joint_moments(
             observed, complete, posteriors, self.means,
             sums["weight"], sums["first"], sums["second"],
+            lane_array("roots", ROWS_IN_CACHE),
             lane_array("deviations", self.padded, ROWS_IN_CACHE + 1),
-            lane_array("weighted", self.padded, ROWS_IN_CACHE + 1),
         )  # fmt: skip
         n_channels = self.means.shape[1]
         for rows, lanes, absent, filled, conditional in (

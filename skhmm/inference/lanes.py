@@ -74,7 +74,7 @@ def make_tiles(pieces: Pieces, chosen: Array, always_lead: bool, rows_per_tile: 
     bounds = np.empty(len(groups) + 1, np.int64)
     _deal(pieces, chosen, always_lead, groups, bounds)
     n_rows = int(bounds[-1])
-    if n_rows <= rows_per_tile:
+    if 4 * n_rows <= rows_per_tile:  # too little work to wake a second thread for
         return [(groups, n_rows)] if n_rows else []
     n_tiles = 2 * -(-n_rows // (2 * rows_per_tile))  # an even number shares out better
     cuts = np.searchsorted(bounds, np.arange(n_tiles + 1) * n_rows // n_tiles)
