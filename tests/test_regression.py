@@ -243,6 +243,14 @@ def test_weights_are_repeats_in_the_corrected_score():
     assert model.score(X, sample_weight=weights) == pytest.approx(model.score(X.repeat(weights, 0)))
 
 
+@pytest.mark.parametrize("unit", [1 / 30, 1e-12, 1e-200])
+def test_the_corrected_score_takes_weights_as_shares_too(unit):
+    X, weights = np.random.default_rng(0).normal(size=(30, 20, 1)), np.arange(30) % 3
+    model = fit(X, Gaussian(lags=2), 1)
+    expected = model.score(X.repeat(weights, 0))
+    assert model.score(X, sample_weight=unit * weights) == pytest.approx(expected)
+
+
 def test_each_part_is_scaled_up_by_its_own_likelihood():
     rng = np.random.default_rng(0)
     X = np.dstack([rng.normal(0, 1e6, (9, 20)), rng.poisson(2, (9, 20))])  # too few to correct

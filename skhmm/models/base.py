@@ -360,7 +360,9 @@ def _add_up(
         return float(scores.sum()) + allowance(tallies.sum(axis=2)), count
     weights = check_weights(sample_weight, count)
     total = float(scores[weights > 0] @ weights[weights > 0])
-    return total + allowance(tallies @ weights), float(weights.sum())
+    # The allowance counts steps, so weights that are shares must not make them seem few.
+    unit = min(float(weights[weights > 0].mean()), 1.0)
+    return total + unit * allowance(tallies @ (weights / unit)), float(weights.sum())
 
 
 def _read_partition(reset: bool, model: SequenceModel, X: Array) -> Sequences:
