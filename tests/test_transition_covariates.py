@@ -204,6 +204,23 @@ def test_the_terms_are_named_and_a_row_is_read_by_its_labels():
     assert not hasattr(fit(X[["y"]], transition_covariates=None), "transition_terms_")
 
 
+@pytest.mark.parametrize("filler", [1.7e9, -999.0, "(none)"])
+def test_what_fills_the_first_rows_changes_nothing(filler):
+    rng = np.random.default_rng(0)
+    X = planted(600, rng)
+    if isinstance(filler, str):
+        X["drive"] = np.where(X["drive"] > 0, "win", "loss")
+    blank, filled = (
+        [table.iloc[first : first + 30] for first in range(0, 600, 30)]
+        for table in (X.assign(drive=X["drive"].mask(X.index % 30 == 0, v)) for v in (None, filler))
+    )
+    expected, model = fit(blank, n_init=1), fit(filled, n_init=1)
+    assert model.transition_terms_ == expected.transition_terms_
+    np.testing.assert_allclose(model.transition_coef_, expected.transition_coef_)
+    np.testing.assert_allclose(model.transmat_, expected.transmat_)
+    assert expected.bic(filled) == pytest.approx(expected.bic(blank))
+
+
 def test_a_mark_for_no_data_in_a_covariate_is_named():
     X = planted(300, np.random.default_rng(0))
     X.loc[[7, 90], "drive"] = -9999

@@ -113,12 +113,13 @@ class Table(NamedTuple):
         return self.data.select(positions)
 
 
+def first_rows(data: Sequences) -> Array:
+    return data.offsets[:-1][data.lengths > 0]
+
+
 def encode_transition_covariates(design: Design, data: Sequences, is_continued: bool) -> Array:
     """Return ``(steps, terms)``. A first row drives no move, so it alone may lack a value."""
-    terms = design.encode(data)
-    if not is_continued:
-        firsts = data.offsets[:-1][data.lengths > 0]
-        terms[firsts] = np.nan_to_num(terms[firsts])
+    terms = design.encode(data) if is_continued else design.encode(data, first_rows(data))
     if len(gaps := np.argwhere(np.isnan(terms))):
         raise ValueError(
             f"The transition covariate {design.names[gaps[0, 1]]!r} is missing in "

@@ -14,7 +14,7 @@ from ..sequences.features import check_channel_count
 from ..sequences.frames import as_names
 from ..sequences.numbers import NOTHING_MESSAGE
 from ..training.model import Model
-from .covariates import Table, transition_columns
+from .covariates import Table, first_rows, transition_columns
 from .parts import families_of, make_emission, with_terms
 
 if TYPE_CHECKING:
@@ -51,7 +51,8 @@ def summarise(hmm: "HMMEstimator", table: Table, weights: Array) -> DataSummary:
     moves = []
     if (columns := transition_columns(hmm)) and len(data.values):
         covariates = table.covariates(columns)
-        labels, moves = covariates.channel_names or (), summarise_columns(covariates, weights)
+        labels = covariates.channel_names or ()
+        moves = summarise_columns(covariates, weights, unused=first_rows(covariates))
     return DataSummary(
         emission, summary, data.n_channels, as_names(data.channel_names or ()), labels, moves
     )

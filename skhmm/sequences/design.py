@@ -22,6 +22,7 @@ Column: TypeAlias = str | int
 MOST_LEVELS = 1000
 _FAR = 10.0  # ranges of a covariate's other values
 _FEWEST_OTHERS = 10  # distinct values; fewer may be the levels of a design
+_NO_ROWS = np.zeros(0, int)
 
 
 def listed_columns(name: str, columns: object) -> list[Column]:
@@ -72,10 +73,17 @@ class Levels(NamedTuple):
 ColumnSummary: TypeAlias = Moments | Levels
 
 
-def summarise_columns(data: Sequences, weights: Array) -> list[ColumnSummary]:
-    """Find what ``Design.fit`` needs of some covariates, given each sequence's weight."""
+def summarise_columns(
+    data: Sequences, weights: Array, unused: Array = _NO_ROWS
+) -> list[ColumnSummary]:
+    """Find what ``Design.fit`` needs of some covariates, given each sequence's weight.
+
+    The ``unused`` rows have no say, unless there are no others.
+    """
     check_categories(data, "If these are categories, give the column a categorical dtype.")
     weights = np.repeat(weights, data.lengths)
+    if len(unused) < len(weights):
+        weights[unused] = 0.0
     summaries: list[ColumnSummary] = []
     for position, kind in enumerate(data.kinds):
         column = data.select([position])
@@ -86,7 +94,7 @@ def summarise_columns(data: Sequences, weights: Array) -> list[ColumnSummary]:
             summaries.append(Levels(counts, data.categories.get(position, ())))
         else:
             values = np.asarray(to_numbers(column).values)[:, 0]
-            _warn_of_far_value(column, values)
+            _warn_of_far_value(column, np.where(weights > 0, values, np.nan))
             summaries.append(Moments.of(values, weights))
     return summaries
 
@@ -186,8 +194,11 @@ class Design(NamedTuple):
     def equals(self, other: "Design") -> bool:
         return self.levels == other.levels and all(map(np.array_equal, self[2:], other[2:]))
 
-    def encode(self, data: Sequences) -> Array:
-        """Return ``(steps, terms)`` for data that holds ``columns``, with NaN for a missing one."""
+    def encode(self, data: Sequences, unused: Array = _NO_ROWS) -> Array:
+        """Return ``(steps, terms)`` for data that holds ``columns``, with NaN for a missing one.
+
+        The ``unused`` rows may hold anything, and get terms of 0.
+        """
         shape = len(data.values), len(self.centre)
         fix = "Use fewer covariates, or merge their rare levels."
         check_size("The terms of the covariates", shape[0] * (shape[1] - data.n_channels), fix)
@@ -198,13 +209,16 @@ class Design(NamedTuple):
                 values = np.asarray(to_numbers(column).values)
             else:
                 codes = _codes(column, levels)[:, np.newaxis]
-                if (codes == UNKNOWN).any():
-                    raise _unknown_level(column, int((codes == UNKNOWN).argmax()), levels)
+                is_unknown = codes == UNKNOWN
+                is_unknown[unused] = False
+                if is_unknown.any():
+                    raise _unknown_level(column, int(is_unknown.argmax()), levels)
                 is_level = codes == FIRST_SYMBOL + np.arange(1, len(levels))
                 values = np.where(codes == MISSING, np.nan, is_level)
             terms[:, first : (first := first + values.shape[1])] = values
         terms -= self.centre
         terms /= self.scale
+        terms[unused] = 0.0
         return terms
 
     def encode_ahead(self, given: Sequences) -> Array:
