@@ -27,7 +27,7 @@ from skhmm import (
     PerStep,
     PoissonHMMEstimator,
 )
-from skhmm.emissions import Gaussian, StudentT
+from skhmm.emissions import Gaussian, StudentT, VonMises
 from skhmm.transcription import alignment
 from skhmm.transcription.grammar import learn_bigram
 from skhmm.transcription.networks import WordLoop
@@ -80,7 +80,7 @@ def random_network(seed):
     model.pause_, model.pause_prob_ = (word(1), 0.3) if seed % 2 else (None, 0.0)
     model.grammar_ = MarkovChain.from_parameters(startprob=bigram[-1], transmat=bigram[:-1])
     model.grammar_weight_, model.insertion_penalty_ = rng.uniform(0.3, 1.5), rng.uniform(-3, 1)
-    model.delta_scale_ = None
+    model.delta_scale_ = model.limits_ = None
     return model, rng.normal(0, 1.5, 5)
 
 
@@ -352,3 +352,37 @@ def test_spoken_digits(data_folder, n_words):
     X, y, X_test, y_test = real_data.recordings("fsdd_mfcc.npz")
     model = HMMTranscriber(random_state=0).fit(*real_data.strings(X[::3], y[::3], n_words))
     assert model.score(*real_data.strings(X_test, y_test, 5)) > 0.96
+
+
+@pytest.mark.parametrize("value", [25.0, -9999.0])
+def test_a_wild_reading_in_a_new_recording_changes_no_word(fitted, value):
+    X, y, _ = planted(20, 2)
+    gaps = [x.copy() for x in X]
+    for number, (x, gap) in enumerate(zip(X, gaps, strict=True)):
+        x[number % len(x), number % 4], gap[number % len(x), number % 4] = value, np.nan
+    with pytest.warns(UserWarning, match=f"20 reading.*{value:g} in row 0 of recording 0"):
+        found, runs = fitted.predict(X), fitted.align(X, y)
+    assert found == y
+    assert runs == fitted.align(gaps, y)
+    assert X[0][0, 0] == value
+
+
+def test_a_wild_reading_in_training_does_not_excuse_later_ones():
+    def frames(seed):
+        X, y, _ = planted(20, seed)
+        for x in X[::2]:
+            x[5, 0] = -9999
+        tables = [pd.DataFrame(x, columns=list("abcd")) for x in X]
+        return [t.assign(sign=np.where(t["b"] > 0, "+", "-")) for t in tables], y
+
+    with pytest.warns(UserWarning, match="Training left out"):
+        model = HMMTranscriber(random_state=0).fit(*frames(1))
+    with pytest.warns(UserWarning, match="10 reading"):
+        assert model.score(*frames(2)) == 1
+
+
+def test_an_angle_is_not_wild_for_being_given_a_turn_later():
+    (X, y, _), (later, words, _) = planted(20, 1), planted(5, 2)
+    model = HMMTranscriber(HMMEstimator(3, emissions=VonMises()), random_state=0)
+    model.fit([x / 8 for x in X], y)
+    assert model.predict([x / 8 % (2 * np.pi) for x in later]) == words

@@ -35,6 +35,7 @@ from ..sequences.packed import Sequences, as_batch
 from .alignment import Transcribed
 from .decoding import Balance, decode, loop_scorer
 from .grammar import learn_bigram, log_bigram
+from .limits import find_limits, has_limits, hide_beyond
 from .networks import Lexicon, WordLoop
 from .training import ROUGH_TOLERANCE, Candidate, Training
 from .transcripts import count_errors, find_words, number_words, read_transcripts
@@ -87,6 +88,8 @@ class HMMTranscriber(OptionalEstimatorMixin, Estimator):
     delta_scale_ : float or None
         If the default model took the channels' first derivatives too, the ``scale`` of those
         :class:`Deltas`.
+    limits_ : ndarray of shape (n_channels, 2) or None
+        In new recordings, values below or above these are taken as missing. None if all count.
     grammar_ : MarkovChain
         The fitted grammar.
     insertion_penalty_, grammar_weight_ : float
@@ -205,6 +208,7 @@ class HMMTranscriber(OptionalEstimatorMixin, Estimator):
         template = self._template(data, rng)
         template._fit_encoder([template._summarise(data, weights)], continuing=False)
         batch = template._encode_training(data, weights, numbers)
+        self.limits_ = find_limits(data, batch.outliers) if has_limits(template) else None
         start = Candidate(template, Transcribed(batch, numbered, self.n_jobs))
         training = Training(start, len(self.words_), self.estimator is not None)
         training.find_words(pauses)
@@ -286,6 +290,8 @@ class HMMTranscriber(OptionalEstimatorMixin, Estimator):
         n_copies = 1 if self.delta_scale_ is None else 2
         if not (first._is_symbolic or first._columns()):
             check_channel_count(data, first.n_features_in_ // n_copies, type(self).__name__)
+        if self.limits_ is not None:
+            data = hide_beyond(data, self.limits_)
         if self.delta_scale_ is not None:
             data = append_deltas(data, 1, self.delta_scale_)
         return lexicon, first._encode(data)
