@@ -80,7 +80,7 @@ def random_network(seed):
     model.pause_, model.pause_prob_ = (word(1), 0.3) if seed % 2 else (None, 0.0)
     model.grammar_ = MarkovChain.from_parameters(startprob=bigram[-1], transmat=bigram[:-1])
     model.grammar_weight_, model.insertion_penalty_ = rng.uniform(0.3, 1.5), rng.uniform(-3, 1)
-    model.delta_scale_ = model.limits_ = None
+    model.delta_scale_ = None
     return model, rng.normal(0, 1.5, 5)
 
 
