@@ -290,7 +290,7 @@ class HMMTranscriber(OptionalEstimatorMixin, Estimator):
         n_copies = 1 if self.delta_scale_ is None else 2
         if not (first._is_symbolic or first._columns()):
             check_channel_count(data, first.n_features_in_ // n_copies, type(self).__name__)
-        if (limits := getattr(self, "limits_", None)) is not None:
+        if (limits := getattr(self, "limits_", None)) is not None and len(data.values):
             data = hide_beyond(data, limits)
         if self.delta_scale_ is not None:
             data = append_deltas(data, 1, self.delta_scale_)
