@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._checks import warn_user
+from .._checks import ParameterError, warn_user
 from .._typing import Array
 from ..models.hmm import HMMEstimator
 from ..models.parts import families_of
@@ -40,6 +40,11 @@ def find_limits(data: Sequences, outliers: list[Outlier]) -> Array:
 
 def hide_beyond(data: Sequences, limits: Array) -> Sequences:
     """Mark the values beyond the limits as missing, with a warning."""
+    is_numeric = isinstance(limits, np.ndarray) and limits.dtype.kind in "iuf"
+    if not is_numeric or limits.shape != (data.n_channels, 2):
+        raise ParameterError(
+            f"limits_ must be None, or an array of numbers with the shape ({data.n_channels}, 2)."
+        )
     hidden, places, count = {}, [], 0
     for channel in np.flatnonzero(np.isfinite(limits).any(axis=1)).tolist():
         values, (low, high) = _numbers(data, channel), limits[channel]
