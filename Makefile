@@ -10,8 +10,9 @@ VENV_IF_NEEDED := $(shell $(BIN)/python -c '$(IS_RECENT)' 2>/dev/null || echo ne
 demo: $(VENV)/has-base
 	$(BIN)/python examples/digits.py
 
+# Two workers fill two cores, so threads of their own would only compete.
 test: $(VENV)/has-dev
-	$(BIN)/python -m pytest -q -n 2
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist worksteal
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .
