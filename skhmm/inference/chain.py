@@ -48,11 +48,11 @@ class Chain(NamedTuple):
     @property
     def n_scores(self) -> int:
         """The number of emission scores a step."""
-        return max(1, len(self.arc_source)) if self.emits_on_arcs else self.n_states
+        return max(1, self.n_arcs) if self.emits_on_arcs else self.n_states
 
     @property
     def is_dense(self) -> bool:
-        return len(self.arc_source) == len(self.log_start) ** 2
+        return self.n_arcs == self.n_states**2
 
     @property
     def never_forgets(self) -> bool:

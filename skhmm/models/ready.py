@@ -1,13 +1,8 @@
 """An HMM's parameters, checked and tabulated once for all the queries until they change."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from .._memo import until_changed
-from .._typing import Array
-from ..emissions.arithmetic import log_of
 from ..inference.runner import Runner
 from ..sequences.batch import Batch
 from ..training.model import Model
@@ -29,13 +24,6 @@ class Ready:
         self.scorer, self.n_jobs = model.emitter._scorer(), n_jobs
         self.has_matrix = type(self.transitions) is Transitions and not self.emits_on_arcs
         """Whether states emit, and move by one constant matrix."""
-
-    @cached_property
-    def log_table(self) -> Array:
-        """The log probabilities of the starts, of the ends, and then of each state's moves."""
-        moves = self.transitions
-        ends = np.ones(moves.n_states) if moves.endprob is None else moves.endprob
-        return log_of(np.vstack([moves.startprob, ends, moves.transmat]))
 
     def runner(self, batch: Batch, open_ended: bool = False, continued: bool = False) -> Runner:
         return self.transitions.runner(

@@ -18,7 +18,7 @@ _MOVES_A_CALL = 4000  # a lane sums this many in about the time of one call to t
 def is_quicker(models: list[Ready], batch: Batch) -> bool:
     if not all(model.has_matrix for model in models):
         return False
-    chains = [model.transitions.chain() for model in models]
+    chains = [model.transitions.dense for model in models]
     n_moves, n_states = max(c.n_arcs for c in chains), max(c.n_states for c in chains)
     work = int(batch.offsets[-1]) * max(n_moves, n_states) + n_states**2
     return work <= _MOVES_A_CALL * min(len(models), LANES)
@@ -33,12 +33,13 @@ def log_likelihoods(models: list[Ready], batch: Batch) -> Array:
 
 
 def _score_group(models: list[Ready], observed: list[Array], offsets: Array) -> Array:
-    n_states, n_rows = max(model.log_table.shape[1] for model in models), len(observed[0])
+    n_states, n_rows = max(model.transitions.n_states for model in models), len(observed[0])
     tables = np.full((2 + n_states, n_states, LANES), -np.inf)
     scores = np.zeros((n_rows, LANES, n_states, LANES))
     for lane, model in enumerate(models):
-        width = model.log_table.shape[1]
-        tables[: 2 + width, :width, lane] = model.log_table
+        width, logs = model.transitions.n_states, model.transitions.dense.padded_logs
+        tables[:2, :width, lane] = logs[width:, :width]  # the start and the end
+        tables[2 : 2 + width, :width, lane] = logs[:width, :width]
         model.scorer.log_likelihood(observed, own := np.empty((n_rows, width, LANES)))
         scores[:, :, :width, lane] = own.swapaxes(1, 2)
     targets, sources = np.nonzero(np.any(tables[2:] > -np.inf, axis=2).T)

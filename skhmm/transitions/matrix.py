@@ -66,10 +66,10 @@ class Transitions:
         """The form in which the engine takes them."""
         if emits_on_arcs:
             return make_chain(self.startprob, self.transmat, self.endprob, emits_on_arcs)
-        return self._chain
+        return self.dense
 
     @cached_property
-    def _chain(self) -> DenseChain:
+    def dense(self) -> DenseChain:
         return DenseChain(self.startprob, self.transmat, self.endprob)
 
     def runner(
