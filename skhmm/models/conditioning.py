@@ -121,8 +121,9 @@ def _tally_regression(
             continue
         fewer, is_longer = design.copy(), is_usable & (n_known > n)
         fewer[:, 1 + n * width : 1 + n_lags * width] = 0.0  # the terms' typical value
-        added = gains(fewer, is_longer | is_short) - gains(fewer, is_longer)
         guide = gains(fewer, is_scored)
+        of_longer = guide if np.array_equal(is_longer, is_scored) else gains(fewer, is_longer)
+        added = gains(fewer, is_longer | is_short) - of_longer
         sums = is_short, added, is_scored, full, guide, full * full, guide * guide, full * guide
         rows.append(by_sample(3, *sums))
     return rows

@@ -346,19 +346,19 @@ class HMMTranscriber(OptionalEstimatorMixin, Estimator):
             ``X[i][start:stop]``. The steps that no word takes are pauses.
         """
         lexicon, batch = self._prepare(X)
-        transcripts = read_transcripts(y, len(batch))
-        data = Transcribed(batch, number_words(transcripts, self._words()), self.n_jobs)
+        transcripts, vocabulary = read_transcripts(y, len(batch)), self._words()
+        data = Transcribed(batch, number_words(transcripts, vocabulary), self.n_jobs)
         for number, (words, places) in enumerate(zip(transcripts, data.transcripts, strict=True)):
             if places.min(initial=0) < 0:
                 raise ValueError(
                     f"Transcript {number} has the word {words[places.argmin()]!r}, which fit did "
-                    f"not see. The words are {self._words()[:5].tolist()} and so on."
+                    f"not see. The words are {vocabulary[:5].tolist()} and so on."
                 )
         data.check_room([model.transitions.transmat > 0 for model in lexicon.models])
         segments = data.align(lexicon)
-        segments = segments.where(segments.models < len(self._words()))
+        segments = segments.where(segments.models < len(vocabulary))
         starts = segments.starts - batch.offsets[segments.owners(batch)]
-        stops, said = starts + segments.lengths, self._words()[segments.models]
+        stops, said = starts + segments.lengths, vocabulary[segments.models]
         runs = zip(starts.tolist(), stops.tolist(), said.tolist(), strict=True)
         return [[next(runs) for _ in words] for words in transcripts]
 
